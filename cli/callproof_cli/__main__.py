@@ -1,0 +1,3 @@
+from callproof_cli.main import main
+
+main(prog_name="callproof")

@@ -1,0 +1,1 @@
+"""One module per command. Each exports it as `command`."""

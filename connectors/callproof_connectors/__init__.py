@@ -1,0 +1,1 @@
+"""ClickHouse, alerts, intake, transcripts and web pages."""

@@ -1,0 +1,41 @@
+"""Bounds on an event, so that no single one can wedge a partition or a table."""
+
+from callproof_schemas import Record
+from callproof_schemas.errors import UnreadableRecordError
+
+MAX_EVENT_BYTES = 512 * 1024
+MAX_NAME_CHARS = 256
+MAX_LABEL_CHARS = 4096
+YEAR_2100_MICROS = 4_102_444_800_000_000
+
+_REQUIRED_NAMES = ("event_id", "conversation_id", "producer_id")
+_NAMES = (*_REQUIRED_NAMES, "request_id", "agent", "call_id", "tool", "execution_id")
+
+
+def check_event(event: Record) -> None:
+    """Refuses what the Avro types allow and the pipeline cannot hold."""
+    for name in _REQUIRED_NAMES:
+        if not event[name]:
+            raise UnreadableRecordError("invalid_event", f"{name} is empty")
+    for name in _NAMES:
+        if (value := event.get(name)) and len(value) > MAX_NAME_CHARS:
+            raise UnreadableRecordError(
+                "invalid_event", f"{name} is longer than {MAX_NAME_CHARS} characters"
+            )
+    if event["seq"] < 0:
+        raise UnreadableRecordError("invalid_event", "seq is negative")
+    if not 0 <= event["occurred_at"] < YEAR_2100_MICROS:
+        raise UnreadableRecordError(
+            "invalid_event", "occurred_at is not a time from 1970 to 2099, in microseconds"
+        )
+    if (labels := event.get("labels")) and _label_chars(labels) > MAX_LABEL_CHARS:
+        raise UnreadableRecordError(
+            "invalid_event", f"labels hold more than {MAX_LABEL_CHARS} characters"
+        )
+
+
+def _label_chars(labels: Record) -> int:
+    chars = sum([len(value) for value in labels.values() if isinstance(value, str)])
+    if attributes := labels.get("attributes"):
+        chars += sum([len(key) + len(value) for key, value in attributes.items()])
+    return chars

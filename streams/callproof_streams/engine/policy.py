@@ -1,0 +1,97 @@
+"""The optional policy: deadlines, and what is known about each tool."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+Effect = Literal["read", "write", "destructive"]
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)")
+_UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+class PolicyError(ValueError):
+    """The policy file is wrong. The message names the line or the key."""
+
+
+def parse_duration_ms(value: object) -> int:
+    if not isinstance(value, str) or not (match := _DURATION.fullmatch(value.strip())):
+        raise ValueError('expected a duration such as "500ms", "30s", "5m", "12h" or "3d"')
+    return round(float(match[1]) * _UNIT_MS[match[2]])
+
+
+Duration = Annotated[int, BeforeValidator(parse_duration_ms)]
+"""Written with a unit, held in milliseconds."""
+
+
+class Section(BaseModel):
+    """A table in a TOML file. A misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Deadlines(Section):
+    stream: Duration = 120_000
+    start: Duration = 60_000
+    dispatch: Duration = 300_000
+    approval: Duration = 3 * _UNIT_MS["d"]
+    execution: Duration = 600_000
+    operation: Duration = 6 * _UNIT_MS["h"]
+    verification: Duration = 120_000
+    settle: Duration = 10_000
+    duplicate_window: Duration = 600_000
+
+
+class Timing(Section):
+    grace: Duration = 2000
+    gap: Duration = 15_000
+    idle: Duration = _UNIT_MS["h"]
+
+
+class ToolRule(Section):
+    """Whatever is left out is inferred from the tool's name, description and annotations."""
+
+    effect: Effect | None = None
+    repeatable: bool | None = None
+    business_key: tuple[str, ...] = ()
+    complete_on: Literal["result", "verification"] = "result"
+    claim_phrases: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    error_patterns: tuple[re.Pattern[str], ...] = ()
+    deadlines: Deadlines = Deadlines()
+
+
+NO_RULE = ToolRule()
+
+
+class Policy(Section):
+    timing: Timing = Timing()
+    deadlines: Deadlines = Deadlines()
+    tools: dict[str, ToolRule] = {}
+
+    def rule(self, tool: str) -> ToolRule:
+        return self.tools.get(tool, NO_RULE)
+
+    def deadlines_of(self, tool: str) -> Deadlines:
+        own = self.rule(tool).deadlines
+        if not own.model_fields_set:
+            return self.deadlines
+        return self.deadlines.model_copy(update=own.model_dump(exclude_unset=True))
+
+
+def describe_problems(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
+        for problem in error.errors()
+    )
+
+
+def load_policy(path: Path) -> Policy:
+    try:
+        return Policy.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise PolicyError(f"{path}: {describe_problems(error)}") from error
+    except (OSError, ValueError) as error:
+        raise PolicyError(f"{path}: {error}") from error
