@@ -1,0 +1,1 @@
+"""Wrappers for the clients of model providers."""
