@@ -1,0 +1,91 @@
+"""Arguments and results as JSON: taking a copy, a canonical form, and cutting to size."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+CUT = "…[cut]"
+NOT_JSON: Any = object()
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Half of a secret matches no pattern, so a cut takes the last word or number with it.
+_LAST_WORD_REVERSED = re.compile(r"[\d ().+-]{0,24}[!#-&(-+\--z|~]{0,256}")
+
+
+def _plain(value: object) -> object:
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump(mode="json", by_alias=True, fallback=str)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return str.__str__(value) if isinstance(value, str) else str(value)
+
+
+def _number(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
+canonical = msgspec.json.Encoder(order="sorted").encode
+# A model's 5 is an executor's 5.0.
+_decode = msgspec.json.Decoder(float_hook=_number).decode
+
+
+def snapshot(value: object) -> str | bytes | None:
+    """A copy that later changes to `value` cannot reach: text as it is, the rest as JSON."""
+    if value is None or type(value) is str:
+        return value
+    try:
+        return encode(value)
+    except Exception:  # A cycle, a lone surrogate, or a key that JSON cannot hold.
+        return ascii(value)
+
+
+def as_text(content: object) -> str:
+    """Bytes are taken for a snapshot."""
+    if not isinstance(content, str | bytes):
+        content = snapshot(content) or "null"
+    if isinstance(content, bytes):
+        return content.decode(errors="replace")
+    return content if content.isascii() else _SURROGATE.sub("\ufffd", content)
+
+
+def parse(text: str | bytes) -> Any:
+    """The JSON value, or `NOT_JSON`."""
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        return NOT_JSON
+
+
+def cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = text[: max(limit - len(CUT), 0)]
+    last_word = _LAST_WORD_REVERSED.match(kept[:-300:-1])
+    return kept[: len(kept) - (last_word.end() if last_word else 0)] + CUT
+
+
+def shrink(value: Any, limit: int) -> Any:
+    """Shortens the longest strings and collections until the JSON fits."""
+    items = limit // 16
+    while True:
+        value = _trim(value, items)
+        if not items or len(encode(value)) <= limit:
+            return value
+        items //= 2
+
+
+def _trim(value: Any, items: int) -> Any:
+    if isinstance(value, str):
+        return cut(value, max(items * 12, 64))
+    if isinstance(value, list):
+        kept = [_trim(item, items) for item in value[:items]]
+        return [*kept, CUT] if len(value) > items else kept
+    if isinstance(value, dict):
+        fields = {key: _trim(item, items) for key, item in islice(value.items(), items * 8)}
+        return fields | {CUT: None} if len(value) > items * 8 else fields
+    return value

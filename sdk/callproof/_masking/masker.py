@@ -1,0 +1,196 @@
+"""Which fields of an event hold content, and what becomes of each."""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from typing import Literal, Self, cast, get_args
+
+from callproof._masking.content import NOT_JSON, as_text, canonical, cut, encode, parse, shrink
+from callproof._masking.scrubber import Scrubber
+from callproof_schemas import Record, topics
+from callproof_schemas.limits import MAX_EVENT_BYTES, MAX_LABEL_CHARS, MAX_NAME_CHARS
+
+Mode = Literal["masked", "digests", "off"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+CONTENT_CHARS = 64 * 1024
+NOTE_CHARS = 2048
+EXCERPT_CHARS = 512
+_MAX_ENTRIES = 64
+
+# Without a key, every process must still agree: a random one would make equal arguments differ.
+_PUBLIC_KEY = "callproof"
+
+_IDS = frozenset(
+    {"event_id", "producer_id", "request_id", "agent", "model", "tool", "name", "tool_choice"}
+    | {"call_id", "former_call_id", "parent_call_id", "response_id", "item_id", "execution_id"}
+    | {"arguments_digest", "result_digest", "schema_version", "trace_id"}
+)
+_CHOSEN_IDS = frozenset({"conversation_id", "subject", "idempotency_key"})
+_ENUMS = frozenset({"type", "phase", "executor", "outcome", "finish", "category", "output_check"})
+_CONTENT = {
+    **dict.fromkeys(("text", "arguments", "result"), CONTENT_CHARS),
+    **dict.fromkeys(("user_request", "input_schema"), CONTENT_CHARS // 8),
+    **dict.fromkeys(("message", "note", "description"), NOTE_CHARS),
+    **dict.fromkeys(("excerpt", "expected", "observed"), EXCERPT_CHARS),
+}
+_DIGESTS = {"arguments": "arguments_digest", "result": "result_digest", "excerpt": "result_digest"}
+_MAPS = frozenset({"attributes", "versions", "os_permissions"})
+
+
+class Masker:
+    """Safe to share between threads."""
+
+    def __init__(self, *, mode: Mode = "masked", key: str | None = None) -> None:
+        if mode not in MODES:
+            raise ValueError(f"masking must be one of {', '.join(MODES)}, not {mode!r}")
+        self.mode = mode
+        self.has_key = bool(key)
+        secret = hashlib.blake2b(os.fsencode(key or _PUBLIC_KEY)).digest()
+        self._hash = hashlib.blake2b(key=secret, digest_size=16)
+        self.key_id = self._digest(b"key id")[:8]
+        self._scrubber = Scrubber(self._digest)
+        self._short = lru_cache(maxsize=4096)(self._short_text)
+        self._identifier = lru_cache(maxsize=4096)(self.identifier)
+
+    @classmethod
+    def from_env(cls, *, mode: Mode | None = None, key: str | None = None) -> Self:
+        """Reads `CALLPROOF_MASKING` and `CALLPROOF_DIGEST_KEY` for what is not given."""
+        return cls(
+            mode=mode or cast(Mode, os.environ.get("CALLPROOF_MASKING") or "masked"),
+            key=key or os.environ.get("CALLPROOF_DIGEST_KEY"),
+        )
+
+    def mask(self, event: Record) -> Record:
+        """Returns a copy that is fit to publish."""
+        masked = self._record(event)
+        if labels := masked.get("labels"):
+            _fit_labels(labels)
+        if event["type"] == topics.MODEL_OUTPUT:
+            if self.mode == "digests" and event.get("text"):
+                masked["text_withheld"] = True
+            _fit_output(masked)
+        return masked
+
+    def digest(self, content: object) -> str:
+        """The same for an object and its JSON text, whatever the key order and spacing."""
+        text = as_text(content)
+        value = parse(text)
+        if isinstance(value, str):
+            return self.digest(value)
+        return self._digest(text.strip().encode() if value is NOT_JSON else canonical(value))
+
+    def identifier(self, value: str) -> str:
+        """How a conversation id or a subject is stored: as it is, unless it needs masking.
+
+        Then it becomes a whole digest, since two people must never share one.
+        """
+        name = self._name(value)
+        if self.mode == "off" or self._scrubber.text(name) == name:
+            return name
+        return f"[id:{self._digest(name.encode())}]"
+
+    def text(self, content: object, limit: int = NOTE_CHARS) -> str:
+        """Masked, in at most `limit` characters. JSON that is too long stays JSON."""
+        text = as_text(content)
+        if len(text) <= limit and len(text := self._scrub(text)) <= limit:
+            return text
+        if isinstance(value := parse(text), dict | list):
+            with suppress(RecursionError):
+                # Masks can be longer than what they hide, so leave them room.
+                text = encode(shrink(value, limit * 3 // 4)).decode()
+        return cut(self._scrub(cut(text, limit)), limit)
+
+    def _scrub(self, text: str) -> str:
+        return text if self.mode == "off" else self._scrubber.text(text)
+
+    def _record(self, record: Record) -> Record:
+        masked = record.copy()
+        for field, value in record.items():
+            if field in _IDS:
+                if value and (len(value) > MAX_NAME_CHARS or not value.isascii()):
+                    masked[field] = self._name(value)
+            elif value is None or field in _ENUMS:
+                continue
+            elif field in _CONTENT:
+                self._content(masked, field, value)
+            elif not isinstance(value, int):
+                masked[field] = self._other(field, value)
+        return masked
+
+    def _content(self, record: Record, field: str, value: object) -> None:
+        text = as_text(value)
+        if (digest := _DIGESTS.get(field)) and not record.get(digest):
+            record[digest] = self.digest(text)
+        if self.mode == "digests":
+            record[field] = None
+            return
+        if self.mode == "masked" and field in ("expected", "observed"):
+            text = self._scrubber.field(record["name"], cut(text, CONTENT_CHARS))
+        record[field] = self.text(text, _CONTENT[field])
+
+    def _other(self, field: str, value: object) -> object:
+        if isinstance(value, str):
+            if field in _CHOSEN_IDS:
+                return self._identifier(value)
+            return self._short("", cut(value, NOTE_CHARS))
+        if isinstance(value, list):
+            entries = value[:_MAX_ENTRIES] if field == "checks" else value
+            return [self._record(entry) for entry in entries]
+        if not isinstance(value, dict):
+            return value
+        if field in _MAPS:
+            return {
+                self._short("", cut(key, NOTE_CHARS)): self._short(key, cut(item, NOTE_CHARS))
+                for key, item in islice(value.items(), _MAX_ENTRIES)
+            }
+        return None if field == "environment" and self.mode == "digests" else self._record(value)
+
+    def _short_text(self, name: str, text: str) -> str:
+        text = as_text(text)
+        return cut(text if self.mode == "off" else self._scrubber.field(name, text), MAX_NAME_CHARS)
+
+    def _name(self, value: str) -> str:
+        name = as_text(value)
+        if len(name) <= MAX_NAME_CHARS:
+            return name
+        # Not keyed: it only keeps long names apart, and in the same way for every process.
+        return f"{name[:200]}~{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+
+    def _digest(self, data: bytes) -> str:
+        state = self._hash.copy()
+        state.update(data)
+        return state.hexdigest()
+
+
+def _fit_labels(labels: Record) -> None:
+    if not (attributes := labels.get("attributes")):
+        return
+    room = MAX_LABEL_CHARS - sum(len(each) for each in labels.values() if isinstance(each, str))
+    for key, value in list(attributes.items()):
+        room -= len(key) + len(value)
+        if room < 0:
+            del attributes[key]
+
+
+def _fit_output(event: Record) -> None:
+    """Only a model output holds lists without a bound. It loses what matters least, first."""
+    prompt = event.get("prompt") or {}
+    tools, shown = prompt.get("tools") or [], event.get("shown") or []
+    if not tools and not shown:
+        return
+    definitions = [tool["definition"] for tool in tools if tool.get("definition")]
+    for records, field in (
+        (definitions, "input_schema"),
+        (definitions, "description"),
+        (shown, "excerpt"),
+        ([prompt], "tools"),
+        ([event], "shown"),
+    ):
+        # Avro takes less room than JSON.
+        if len(encode(event)) <= MAX_EVENT_BYTES:
+            return
+        for record in records:
+            record[field] = None
