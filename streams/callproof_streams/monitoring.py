@@ -8,9 +8,9 @@ The shipped Prometheus rules read the metrics below, so services take them from 
 | Property | Metric | Labels | Exported by |
 |---|---|---|---|
 | (automatic) | `callproof_healthy`, `callproof_ready` | service | all |
-| `lag` | `callproof_lag_records` | topic, partition | worker, sink, alerts |
+| `lag` | `callproof_lag_records` | topic, partition | all consumers |
 | `clock_delay` | `callproof_clock_delay_seconds` | partition | worker |
-| `checkpoints` | `callproof_checkpoints_total` | outcome: committed, failed | worker, sink, alerts |
+| `checkpoints` | `callproof_checkpoints_total` | outcome (committed, failed) | all consumers |
 | `dead_letters` | `callproof_dead_letters_total` | cause | worker |
 | `dropped` | `callproof_dropped_total` | cause | whoever gives up on a record |
 
