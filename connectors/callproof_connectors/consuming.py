@@ -148,10 +148,14 @@ class RecordConsumer:
                 log.warning("Offsets were not committed: %s", error.args[0].str())
 
     def lag(self) -> dict[tuple[str, int], int] | None:
-        """Offsets past the last commit, by topic and partition. None if Kafka does not answer."""
+        """Offsets past the last commit, by topic and partition. None if there is a `problem`."""
         try:
-            if not (assigned := self._consumer.assignment()):
-                self._consumer.list_topics(timeout=_REQUEST_TIMEOUT_SECONDS)
+            assigned = self._consumer.assignment()
+            if missing := self._missing_topics(assigned):
+                self._kafka_problem = f"no such topics: {', '.join(missing)}"
+                return None
+            if not assigned:
+                self._kafka_problem = None
                 return {}
             ends = self._offsets_at(assigned, OFFSET_END)
             starts = self._offsets_at(assigned, OFFSET_BEGINNING)
@@ -162,6 +166,12 @@ class RecordConsumer:
             return None
         self._kafka_problem = None
         return {key: max(0, end - max(starts[key], done[key])) for key, end in ends.items()}
+
+    def _missing_topics(self, assigned: list[TopicPartition]) -> list[str]:
+        if not (unassigned := self._names.keys() - {each.topic for each in assigned}):
+            return []
+        existing = self._consumer.list_topics(timeout=_REQUEST_TIMEOUT_SECONDS).topics
+        return sorted(unassigned - existing.keys())
 
     def _offsets_at(self, assigned: list[TopicPartition], edge: int) -> dict[tuple[str, int], int]:
         # One request per broker, where asking for watermarks takes two per partition.

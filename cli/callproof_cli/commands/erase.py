@@ -1,0 +1,35 @@
+"""`callproof erase`."""
+
+import click
+
+from callproof_cli.errors import BadInputError
+from callproof_cli.storage import clickhouse_options, connected
+from callproof_cli.terminal import print_table
+from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
+
+
+@click.command()
+# No variables for these two: one left in a shell must not erase anything.
+@click.option("--conversation", "conversations", multiple=True, help="Its id. May be repeated.")
+@click.option("--subject", "subjects", multiple=True, help="A `subject` label. May be repeated.")
+@clickhouse_options
+def command(
+    conversations: tuple[str, ...], subjects: tuple[str, ...], clickhouse: ClickHouseSettings
+) -> None:
+    """Erase conversations, or all of a subject's conversations, from ClickHouse for good.
+
+    The sink never stores them again. Kafka keeps its copy until the topics' retention ends.
+    """
+    if not conversations and not subjects:
+        raise BadInputError("name a --conversation or a --subject")
+    with connected(clickhouse) as client:
+        check_schema(client)
+        try:
+            erased = erase(client, conversations=conversations, subjects=subjects)
+        except ValueError as error:
+            raise BadInputError(str(error)) from error
+    print_table(
+        ("Table", "Rows deleted"),
+        erased.rows.items(),
+        title=f"Conversations erased: {erased.conversations}",
+    )

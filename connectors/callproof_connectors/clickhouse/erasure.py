@@ -1,0 +1,187 @@
+"""Erases conversations and subjects, and keeps them erased.
+
+`erase` first records a digest of each name, and then deletes. The sink looks at the digests
+before each insert and again after it. So one of the two always removes a row that was in flight.
+"""
+
+import hashlib
+import re
+import time
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from clickhouse_connect.driver import Client
+
+from callproof_connectors.clickhouse.connection import StorageError
+from callproof_connectors.clickhouse.rows import DEAD_LETTERS, TABLES, Row
+
+_CONVERSATION, _SUBJECT, _LETTER = "conversation", "subject", "dead_letter"
+# Otherwise ClickHouse's query log would keep the very names that are being erased.
+_UNLOGGED = {"log_queries": 0}
+_LETTER_PLACE = (
+    "concatWithSeparator(':', topic, partition, offset, toUnixTimestamp64Micro(received_at))"
+)
+_NAMES_PER_QUERY = 200
+_POLL_SECONDS = 0.1
+
+
+class Erased(NamedTuple):
+    conversations: int
+    rows: dict[str, int]
+    """Stored rows, old revisions too, by table."""
+
+
+def erase(
+    client: Client, *, conversations: Collection[str] = (), subjects: Collection[str] = ()
+) -> Erased:
+    """Erases these conversations, and every conversation in which a record names these subjects.
+
+    Returns when the rows are gone. Safe to run again, which also finishes an interrupted run.
+    """
+    if not all([*conversations, *subjects]):
+        raise ValueError("an empty name would match every record that has none")
+    _remember(client, _SUBJECT, subjects)
+    found = {*conversations, *_conversations_of(client, subjects)}
+    _remember(client, _CONVERSATION, found)
+    _remember(client, _LETTER, _letters_naming(client, [*found, *subjects]))
+    rows = {
+        table: client.query(f"SELECT count() FROM {table} WHERE {erased}").first_row[0]
+        for table, erased in _erased_rows(client).items()
+    }
+    _purge(client)
+    while _purging(client):
+        time.sleep(_POLL_SECONDS)
+    return Erased(len(found), rows)
+
+
+class Erasures:
+    """The sink's copy of the digests."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._count = 0
+        self._has_news = False
+        self._erased_at: dict[tuple[str, bytes], int] = {}
+
+    def screen(self, tables: dict[str, list[Row]]) -> dict[str, list[Row]]:
+        """Returns the rows that are not erased."""
+        self._refresh()
+        if not self._erased_at:
+            return tables
+        self._follow_subjects(chain.from_iterable(tables.values()))
+        kept = {table: self._kept(table, rows) for table, rows in tables.items()}
+        if self._has_news and kept != tables:
+            # These rows may have been stored after `erase` had done its deleting.
+            _purge(self._client)
+        self._has_news = False
+        return kept
+
+    def _refresh(self) -> None:
+        count = self._client.query("SELECT count() FROM erasures").first_row[0]
+        if count != self._count:
+            rows = self._client.query(
+                "SELECT kind, digest, toUnixTimestamp64Micro(max(erased_at)) FROM erasures"
+                " GROUP BY kind, digest"
+            ).result_rows
+            self._erased_at = {(kind, digest): at for kind, digest, at in rows}
+            self._count = count
+            self._has_news = True
+
+    def _follow_subjects(self, rows: Iterable[Row]) -> None:
+        """Erases an erased subject's conversations that were still in Kafka at the time."""
+        found = {row["conversation_id"] for row in rows if self._predates_erasure_of_subject(row)}
+        new = [name for name in found if name and not self._has(_CONVERSATION, name)]
+        if new:
+            _remember(self._client, _CONVERSATION, new)
+            self._refresh()
+
+    def _kept(self, table: str, rows: list[Row]) -> list[Row]:
+        names = {row["conversation_id"] for row in rows}
+        erased = {name for name in names if self._has(_CONVERSATION, name)}
+        rows = [row for row in rows if row["conversation_id"] not in erased]
+        if table == DEAD_LETTERS:
+            place = "{topic}:{partition}:{offset}:{received_at}".format_map
+            rows = [row for row in rows if not self._has(_LETTER, place(row))]
+        return rows
+
+    def _has(self, kind: str, name: str) -> bool:
+        return (kind, _digest(name)) in self._erased_at
+
+    def _predates_erasure_of_subject(self, row: Row) -> bool:
+        if not (subject := row.get("subject")):
+            return False
+        erased_at = self._erased_at.get((_SUBJECT, _digest(subject)))
+        since: int = min(row["received_at"], row.get("occurred_at", row["received_at"]))
+        return erased_at is not None and since <= erased_at
+
+
+def _digest(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()
+
+
+def _purge(client: Client) -> None:
+    """Starts to delete all that was ever erased. ClickHouse finishes it, across restarts too."""
+    for table, erased in _erased_rows(client).items():
+        # A mutation rewrites the parts. `DELETE FROM` would only hide the rows.
+        client.command(f"ALTER TABLE {table} DELETE WHERE {erased}")
+
+
+def _purging(client: Client) -> bool:
+    # Polled, since rewriting a large table outlasts any timeout on a request.
+    failures = client.query(
+        "SELECT latest_fail_reason FROM system.mutations"
+        " WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND NOT is_done",
+        {"tables": list(TABLES)},
+    ).result_rows
+    for (failure,) in failures:
+        if failure:
+            raise StorageError(f"the rows are not deleted yet; ClickHouse keeps trying: {failure}")
+    return bool(failures)
+
+
+def _erased_rows(client: Client) -> dict[str, str]:
+    conditions = dict.fromkeys(TABLES, _is_erased(client, _CONVERSATION, "conversation_id"))
+    conditions[DEAD_LETTERS] += f" OR {_is_erased(client, _LETTER, _LETTER_PLACE)}"
+    return conditions
+
+
+def _is_erased(client: Client, kind: str, name: str) -> str:
+    # A mutation runs later, in no database.
+    digests = f"SELECT digest FROM {client.database}.erasures WHERE kind = '{kind}'"
+    return f"SHA256({name}) IN ({digests})"
+
+
+def _remember(client: Client, kind: str, names: Collection[str]) -> None:
+    client.insert("erasures", [(kind, _digest(name)) for name in names], ["kind", "digest"])
+
+
+def _conversations_of(client: Client, subjects: Collection[str]) -> list[str]:
+    query = " UNION DISTINCT ".join(
+        f"SELECT conversation_id FROM {table}"
+        " WHERE subject IN {names:Array(String)} AND conversation_id != ''"
+        for table in TABLES
+    )
+    return [row[0] for row in _query_names(client, query, list(subjects))]
+
+
+def _letters_naming(client: Client, names: list[str]) -> list[str]:
+    """The places of dead letters that hold one of the names as a whole word, in any form."""
+    query = (
+        f"SELECT {_LETTER_PLACE}, hex(concatWithSeparator(' ', subject, key, detail, payload)"
+        f" AS held) FROM {DEAD_LETTERS}"
+        " WHERE arrayExists(name -> position(held, name) > 0, {names:Array(String)})"
+    )
+    word = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, names))})(?![\w-])".encode())
+    rows = _query_names(client, query, names)
+    return [place for place, held in rows if word.search(bytes.fromhex(held))]
+
+
+def _query_names(client: Client, query: str, names: list[str]) -> list[Sequence[Any]]:
+    return [
+        row
+        for start in range(0, len(names), _NAMES_PER_QUERY)
+        for row in client.query(
+            query, {"names": names[start : start + _NAMES_PER_QUERY]}, _UNLOGGED
+        ).result_rows
+    ]
