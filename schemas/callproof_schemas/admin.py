@@ -21,9 +21,11 @@ _REQUEST_TIMEOUT_SECONDS = 60
 _BROKER_DEFAULT = -1
 _ALL_TOPICS = (*topics.INPUTS, *topics.OUTPUTS, topics.STATE)
 # Verdicts are wrong, or state is lost, under any other value. Retention is the operator's choice.
+_BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
 _REQUIRED_CONFIG = {
-    **dict.fromkeys(topics.INPUTS, ("message.timestamp.type", "LogAppendTime")),
-    topics.STATE: ("cleanup.policy", "compact"),
+    **dict.fromkeys(topics.INPUTS, _BROKER_TIME),
+    # A worker reads the broker's clock off its own checkpoints.
+    topics.STATE: {"cleanup.policy": "compact"} | _BROKER_TIME,
 }
 
 
@@ -70,7 +72,7 @@ def create_topics(
             settings.topic(each.name),
             count,
             replication_factor or _BROKER_DEFAULT,
-            config=each.config,
+            config=each.config | _REQUIRED_CONFIG.get(each.name, {}),
         )
         for each in topics.declared_topics(retention_days)
         if each.name not in existing
@@ -163,14 +165,15 @@ def _check_config(admin: AdminClient, settings: KafkaSettings) -> None:
         name: ConfigResource(ResourceType.TOPIC, settings.topic(name)) for name in _REQUIRED_CONFIG
     }
     answers = admin.describe_configs(list(resources.values()))
-    for name, (key, required) in _REQUIRED_CONFIG.items():
+    for name, required in _REQUIRED_CONFIG.items():
         topic = settings.topic(name)
         try:
-            value = answers[resources[name]].result()[key].value
+            config = answers[resources[name]].result()
         except KafkaException as error:
-            raise SetupError(f"cannot read {key} of {topic}: {error.args[0].str()}") from error
-        if value != required:
-            raise SetupError(f"{topic} has {key}={value}, and needs {key}={required}")
+            raise SetupError(f"cannot describe {topic}: {error.args[0].str()}") from error
+        for key, value in required.items():
+            if config[key].value != value:
+                raise SetupError(f"{topic} has {key}={config[key].value}, and needs {key}={value}")
 
 
 def _was_created(name: str, request: "Future[Any]") -> bool:
