@@ -41,11 +41,11 @@ CREATE TABLE IF NOT EXISTS stored_events (
     details String COMMENT 'content' CODEC(ZSTD),
     -- The first delivery wins, as it does in the worker.
     earliness Int64 MATERIALIZED 4102444800000000 - toUnixTimestamp64Micro(received_at),
-    stored_on Date MATERIALIZED toDate(now('UTC')),
+    stored_at DateTime('UTC') MATERIALIZED now(),
     INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(earliness)
-PARTITION BY stored_on
+PARTITION BY toYYYYMMDD(stored_at)
 ORDER BY (conversation_id, event_id)
 SETTINGS index_granularity = 1024, fsync_after_insert = 1;
 
@@ -80,11 +80,11 @@ CREATE TABLE IF NOT EXISTS stored_calls (
     operation_id String,
     event_ids Array(String),
     retracted Bool,
-    stored_on Date MATERIALIZED toDate(now('UTC')),
+    stored_at DateTime('UTC') MATERIALIZED now(),
     INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
-PARTITION BY stored_on
+PARTITION BY toYYYYMMDD(stored_at)
 ORDER BY (conversation_id, id)
 SETTINGS index_granularity = 1024, fsync_after_insert = 1;
 
@@ -111,11 +111,11 @@ CREATE TABLE IF NOT EXISTS stored_claims (
     verdict LowCardinality(String),
     reason LowCardinality(String),
     calls Array(String),
-    stored_on Date MATERIALIZED toDate(now('UTC')),
+    stored_at DateTime('UTC') MATERIALIZED now(),
     INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
-PARTITION BY stored_on
+PARTITION BY toYYYYMMDD(stored_at)
 ORDER BY (conversation_id, id)
 SETTINGS index_granularity = 1024, fsync_after_insert = 1;
 
@@ -150,11 +150,11 @@ CREATE TABLE IF NOT EXISTS stored_anomalies (
     advice String,
     due_at DateTime64(6, 'UTC'),
     resolved_at Nullable(DateTime64(6, 'UTC')),
-    stored_on Date MATERIALIZED toDate(now('UTC')),
+    stored_at DateTime('UTC') MATERIALIZED now(),
     INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
-PARTITION BY stored_on
+PARTITION BY toYYYYMMDD(stored_at)
 ORDER BY (conversation_id, id)
 SETTINGS index_granularity = 1024, fsync_after_insert = 1;
 
@@ -173,10 +173,10 @@ CREATE TABLE IF NOT EXISTS stored_dead_letters (
     size Int64,
     -- The sink also notes what it cannot read. The worker's letter says more, and wins.
     from_worker UInt8,
-    stored_on Date MATERIALIZED toDate(now('UTC'))
+    stored_at DateTime('UTC') MATERIALIZED now()
 )
 ENGINE = ReplacingMergeTree(from_worker)
-PARTITION BY stored_on
+PARTITION BY toYYYYMMDD(stored_at)
 ORDER BY (received_at, topic, partition, offset)
 SETTINGS fsync_after_insert = 1;
 

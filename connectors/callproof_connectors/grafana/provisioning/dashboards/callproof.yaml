@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: callproof
+    folder: Callproof
+    type: file
+    options:
+      path: /etc/grafana/callproof
