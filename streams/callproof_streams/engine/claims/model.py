@@ -18,6 +18,10 @@ Reason = Literal[
     "wrong_target",
 ]
 
+Voice = Literal["own", "passive", "past", "state"]
+"""How surely the wording says that the agent acted: "I closed it" or "closed successfully";
+"it has been closed"; "it was closed"; "it is closed". The last three may describe a record."""
+
 
 class Statement(Struct, frozen=True, array_like=True, gc=False):
     """One statement that an action was completed. Stored in state: only add fields at the end."""
@@ -28,6 +32,18 @@ class Statement(Struct, frozen=True, array_like=True, gc=False):
     objects: tuple[str, ...] = ()
     identifiers: tuple[str, ...] = ()
     count: int | None = None
+    voice: Voice = "own"
+    tool: str | None = None
+    """The only tool that can support it."""
+    references: tuple[str, ...] = ()
+    """Ids given for the outcome, as in "Your confirmation number is X1"."""
+    begun: bool = False
+    """Says only that work was started, which an accepted call supports."""
+    recap: bool = False
+    inline: bool = False
+    """The message shows the work itself, so it may have needed no tool."""
+    candid: bool = False
+    """The message admits that something failed or is not finished."""
 
 
 class ClaimExtractor(Protocol):
@@ -47,6 +63,15 @@ class ToolProfile(Struct, frozen=True):
     effect: Effect
     repeatable: bool
     rule: ToolRule
+    kind: Literal["specific", "interpreter", "delegate", "unknown"] = "specific"
+    """Whether its name says what a call does, its arguments do, or nothing does."""
+    verbs: frozenset[str] = frozenset()
+    actions: frozenset[str] = frozenset()
+    """Families of actions in the lexicon."""
+    objects: tuple[str, ...] = ()
+    topics: frozenset[str] = frozenset()
+    """The kinds of its objects, and words from its namespace and description."""
+    bulk: bool = False
 
 
 class PastCall(Struct, frozen=True):

@@ -1,0 +1,102 @@
+"""Reads one Korean sentence for statements that an action was completed.
+
+Korean puts tense, mood and negation in the verb's ending, so a stem followed by a declarative past
+ending is a claim. Questions (했나요), conditions (했다면), hearsay (했다고), the honorific for what
+the user did (하셨습니다) and negation (하지 못했습니다) all have other endings.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from callproof_streams.engine.claims._lexicon import ACTION_NOUNS, KOREAN_VERBS, singular
+from callproof_streams.engine.claims._prose import Sentence, identifiers_in
+from callproof_streams.engine.claims.model import Statement, Voice
+
+
+def _any_of(stems: Iterable[str]) -> str:
+    return "|".join(sorted(stems, key=len, reverse=True))
+
+
+def _action(families: tuple[str, ...]) -> str:
+    """설정 is both "update" and "set", and the English verb "set" covers the two."""
+    return "set" if "set" in families else families[0]
+
+
+_NOUNS = {stem: _action(names) for stem, names in KOREAN_VERBS.items() if "/" not in stem}
+_NATIVE = [
+    (*stem.split("/"), _action(names)) for stem, names in KOREAN_VERBS.items() if "/" in stem
+]
+_ACTIONS = _NOUNS | {form: action for *forms, action in _NATIVE for form in forms}
+_FAVOUR = r"\s?(?:드렸|두었|뒀|놓았|놨)"
+_ENDING = r"(?:습니다|어요|어(?![가-힣])|다(?![가-힣])|고(?![가-힣])|고요|으며|으니|으나|지만|는데|음|네요)"
+_FINISH = r"(?:[을를이가]|도)?\s?(?:(?:모두|성공적으로|정상적으로|잘)\s)?(?:처리\s?)?(?:완료|처리|진행|접수)?"
+_CLAIM = re.compile(
+    rf"(?P<noun>{_any_of(_NOUNS)})(?:\s?요청)?(?:{_FINISH}"
+    rf"(?:(?:했|하였|시켰|마쳤|해{_FAVOUR}|(?P<passive>되었|됐|끝났)){_ENDING}"
+    r"|(?P<linked>하고|하여|해서|한\s(?:후|뒤|다음))(?=[\s,]))"
+    r"|\s?(?P<terse>완료|됨|함)(?=\W*$))"
+    rf"|(?<![가-힣])(?:(?P<past>{_any_of(past for _, past, _ in _NATIVE)})"
+    rf"|(?P<plain>{_any_of(plain for plain, _, _ in _NATIVE)}){_FAVOUR}){_ENDING}"
+)
+PAST_ENDING = re.compile("[했였렸었뒀았놨됐켰쳤났냈웠꿨겼뤘껐뺐앴썼췄갔됨함]|완료")
+"""A text with none of these holds no claim."""
+
+_NEGATED = re.compile(r"(?:^|\s)(?:안|못)\s?$")
+_ANOTHER_ACTOR = re.compile(r"님이\s|께서|씨가\s|에 의해|따르면|만약")
+_HISTORY = re.compile(r"이미|어제|지난|전에\s|\d일에\s")
+_RECAP = re.compile(r"앞서|아까|이전에|이미")
+_COUNT = re.compile(r"(\d{1,3}|두|세|네|다섯)\s?(?:개|건|통)(?!월)")
+_NUMBERS = {"두": 2, "세": 3, "네": 4, "다섯": 5}
+_WORD = re.compile(r"[가-힣]+|[A-Za-z]{2,}")
+_WINDOW = 120
+
+
+def read_korean(sentence: Sentence) -> Iterator[Statement]:
+    text = sentence.text
+    verbs = list(_CLAIM.finditer(text))
+    while verbs and verbs[-1]["linked"]:
+        verbs.pop()
+    if text.endswith("?") and verbs and verbs[-1].end() >= len(text) - 2:
+        return
+    start = len(text) - len(text.lstrip())
+    for verb in verbs:
+        start = max(start, verb.start() - _WINDOW)
+        lead = text[start : verb.start()]
+        if not _NEGATED.search(lead[-3:]) and not _ANOTHER_ACTOR.search(lead):
+            yield _statement(verb, lead, sentence.start + start, sentence.start + verb.end())
+        start = verb.end()
+
+
+def _statement(verb: re.Match[str], lead: str, start: int, end: int) -> Statement:
+    action = _ACTIONS[verb["noun"] or verb["past"] or verb["plain"]]
+    voice: Voice = "passive" if verb["passive"] or verb["terse"] else "own"
+    if voice == "passive" and _HISTORY.search(lead):
+        voice = "state"
+    elif "성공적" in lead:
+        voice = "own"
+    count = _COUNT.search(lead)
+    objects = _objects(lead)
+    if verb["noun"] in ACTION_NOUNS or not objects:
+        objects += (verb["noun"],) if verb["noun"] else ()
+    return Statement(
+        start,
+        end,
+        action,
+        objects,
+        identifiers_in(lead),
+        (_NUMBERS.get(count[1]) or int(count[1])) if count else None,
+        voice,
+        begun=action == "start" or "요청" in verb[0] or "접수" in verb[0],
+        recap=_RECAP.search(lead) is not None,
+    )
+
+
+def _objects(lead: str) -> tuple[str, ...]:
+    """The last word marked as an object or subject, with the word before it."""
+    found = _WORD.findall(lead.replace("할 일", "할일").lower())
+    marked = [at for at, word in enumerate(found) if word[-1] in "을를이가은는도"]
+    end = marked[-1] + 1 if marked else len(found)
+    phrase = found[max(0, end - 2) : end]
+    if len(phrase) == 2 and singular(phrase[0]) != phrase[0]:
+        del phrase[0]
+    return tuple([noun for noun in map(singular, phrase) if noun not in "을를이가은는도"])
