@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import click
 
 from callproof_cli.errors import BadInputError
 from callproof_schemas.settings import KafkaSettings, variable_for
+from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy, PolicyError, load_policy
 
 Command = Callable[..., Any]
@@ -55,6 +57,19 @@ def read_policy(path: Path | None) -> Policy:
         raise BadInputError(str(error)) from error
 
 
+def _load_extractor(name: str | None) -> ClaimExtractor | None:
+    if not name:
+        return None
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise BadInputError(f"cannot load the extractor {name}: {error}") from error
+    extractor: ClaimExtractor = found() if isinstance(found, type) else found
+    if not callable(getattr(extractor, "extract", None)):
+        raise BadInputError(f"the extractor {name} has no extract(text) method")
+    return extractor
+
+
 kafka_options = settings_options(KafkaSettings, "kafka")
 
 policy_option = setting(
@@ -62,4 +77,11 @@ policy_option = setting(
     type=EXISTING_FILE,
     callback=lambda _context, _option, path: read_policy(path),
     help="Policy file (TOML).",
+)
+
+extractor_option = setting(
+    "--extractor",
+    metavar="MODULE:NAME",
+    callback=lambda _context, _option, name: _load_extractor(name),
+    help="Your own claim extractor, in place of the built-in one.",
 )

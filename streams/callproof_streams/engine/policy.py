@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 Effect = Literal["read", "write", "destructive"]
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)")
-_UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
 
 class PolicyError(ValueError):
@@ -20,7 +20,7 @@ class PolicyError(ValueError):
 def parse_duration_ms(value: object) -> int:
     if not isinstance(value, str) or not (match := _DURATION.fullmatch(value.strip())):
         raise ValueError('expected a duration such as "500ms", "30s", "5m", "12h" or "3d"')
-    return round(float(match[1]) * _UNIT_MS[match[2]])
+    return round(float(match[1]) * UNIT_MS[match[2]])
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration_ms)]
@@ -37,9 +37,9 @@ class Deadlines(Section):
     stream: Duration = 120_000
     start: Duration = 60_000
     dispatch: Duration = 300_000
-    approval: Duration = 3 * _UNIT_MS["d"]
+    approval: Duration = 3 * UNIT_MS["d"]
     execution: Duration = 600_000
-    operation: Duration = 6 * _UNIT_MS["h"]
+    operation: Duration = 6 * UNIT_MS["h"]
     verification: Duration = 120_000
     settle: Duration = 10_000
     duplicate_window: Duration = 600_000
@@ -48,7 +48,7 @@ class Deadlines(Section):
 class Timing(Section):
     grace: Duration = 2000
     gap: Duration = 15_000
-    idle: Duration = _UNIT_MS["h"]
+    idle: Duration = UNIT_MS["h"]
 
 
 class ToolRule(Section):

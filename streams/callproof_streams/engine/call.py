@@ -1,0 +1,201 @@
+"""One call: the facts joined into it, and the state that they put it in.
+
+Requests move a call as far as approval. Past that, only executors and verifiers do, and they
+overrule any request phase. Among several attempts, the one that did the most wins: a success
+is not undone by a later failure, and a failed retry does not clear an unknown outcome.
+"""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from callproof_streams.engine.facts import (
+    Arguments,
+    CallFact,
+    Delivery,
+    End,
+    Fact,
+    Position,
+    Request,
+    Start,
+    Verification,
+)
+
+OPENING_PHASES = frozenset({"opened", "progress", "arguments_done"})
+FINAL_OUTCOMES = frozenset({"succeeded", "failed"})
+TOOK_EFFECT = frozenset({"succeeded", "accepted"})
+CALLED_OFF = frozenset({"denied", "skipped", "cancelled"})
+
+_STATE_AFTER = {
+    "opened": "streaming",
+    "progress": "streaming",
+    "arguments_done": "requested",
+    "approval_required": "waiting_for_approval",
+    "approved": "requested",
+    "dispatched": "requested",
+    "denied": "denied",
+    "skipped": "skipped",
+    "cancelled": "cancelled",
+}
+# By rank first, so that a skewed clock cannot put a decision before its question.
+_PHASE_RANK = {
+    "opened": 1,
+    "progress": 1,
+    "arguments_done": 2,
+    "approval_required": 3,
+    "approved": 4,
+    "denied": 4,
+    "dispatched": 5,
+    "skipped": 6,
+    "cancelled": 6,
+}
+_ATTEMPT_RANK = {
+    "denied": 0,
+    "failed": 1,
+    "unknown": 2,
+    "running": 3,
+    "accepted": 4,
+    "succeeded": 5,
+}
+
+
+class Execution(Struct, eq=False, gc=False):
+    first: Start | End
+    start: Start | None
+    ends: list[End]
+
+    @property
+    def end(self) -> End | None:
+        for end in reversed(self.ends):
+            if end.outcome in FINAL_OUTCOMES:
+                return end
+        return self.ends[-1] if self.ends else None
+
+    @property
+    def state(self) -> str:
+        end = self.end
+        if self.start and self.start.refused and not (end and end.outcome in TOOK_EFFECT):
+            return "denied"
+        return end.outcome if end else "running"
+
+    @property
+    def inferred(self) -> bool:
+        return isinstance(self.first, End) and self.first.inferred
+
+
+class Call(Struct, eq=False, gc=False):
+    """Fill in the lists, in order, then call `conclude`."""
+
+    first: CallFact
+    requests: list[Request]
+    executions: list[Execution]
+    verifications: list[Verification]
+    deliveries: list[Delivery]
+
+    position: Position = (0, 0, "")
+    id: str = ""
+    replaced: bool = False
+
+    done: Request | None = None
+    """The request event that completed the arguments."""
+    phase: Request | None = None
+    """The request event that took it furthest."""
+    arguments: Arguments | None = None
+    attempt: Execution | None = None
+    """The execution that decides the state."""
+    verification: Verification | None = None
+    """The read-back that decides the state."""
+    state: str = "requested"
+
+    def conclude(self) -> None:
+        self._conclude_requests()
+        if executions := self.executions:
+            self.attempt = attempt = (
+                executions[0]
+                if len(executions) == 1
+                else max(reversed(executions), key=lambda each: _ATTEMPT_RANK[each.state])
+            )
+            if not (self.state == "cancelled" and attempt.state == "running"):
+                self.state = attempt.state
+            if self.arguments is None and attempt.start:
+                self.arguments = attempt.start.arguments
+        if self.verifications:
+            self._conclude_verifications()
+
+    def _conclude_requests(self) -> None:
+        furthest = 0
+        for request in self.requests:
+            if request.phase == "arguments_done":
+                self.done = request
+                self.arguments = request.arguments or self.arguments
+            # A newer emitter's phase means nothing to this release.
+            if (rank := _PHASE_RANK.get(request.phase, -1)) >= furthest:
+                furthest, self.phase = rank, request
+        if self.phase:
+            self.state = _STATE_AFTER[self.phase.phase]
+
+    def _conclude_verifications(self) -> None:
+        for verification in self.verifications:
+            if verification.outcome == "passed" or (
+                verification.outcome == "failed" and self._reads_back_the_attempt(verification)
+            ):
+                self.verification = verification
+        if self.verification:
+            self.state = "verified" if self.verification.outcome == "passed" else "failed"
+
+    def _reads_back_the_attempt(self, verification: Verification) -> bool:
+        """Not one made while the work was going on, nor before a retry."""
+        if self.attempt is None:
+            return True
+        if self.attempt.state in ("running", "accepted"):
+            return False
+        if len(self.executions) == 1:
+            return True
+        if verification.execution_id:
+            return verification.execution_id == self.attempt.first.execution_id
+        return self.attempt.first.precedes(verification)
+
+    def state_as(self, effect: str) -> str:
+        """A read that reports on unfinished work has itself finished."""
+        end = self.end
+        if self.state == "accepted" and effect == "read" and end and end.reported == "succeeded":
+            return "succeeded"
+        return self.state
+
+    @property
+    def tool(self) -> str:
+        return self.first.tool or next((fact.tool for fact in self.facts() if fact.tool), "")
+
+    @property
+    def end(self) -> End | None:
+        return self.attempt.end if self.attempt else None
+
+    @property
+    def run_by_provider(self) -> bool:
+        return bool(self.requests) and self.requests[0].executor != "client"
+
+    def facts(self) -> Iterator[CallFact]:
+        yield from self.requests
+        for execution in self.executions:
+            if execution.start:
+                yield execution.start
+            yield from execution.ends
+        yield from self.verifications
+        yield from self.deliveries
+
+    def restricted_to(self, keep: Callable[[Fact], bool]) -> "Call":
+        """The call as it stood when only the kept facts had happened."""
+        executions = [
+            Execution(each.first, each.start, [end for end in each.ends if keep(end)])
+            for each in self.executions
+            if keep(each.first)
+        ]
+        earlier = Call(
+            self.first,
+            [request for request in self.requests if keep(request)],
+            executions,
+            [verification for verification in self.verifications if keep(verification)],
+            [],
+        )
+        earlier.conclude()
+        return earlier

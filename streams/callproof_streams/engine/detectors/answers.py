@@ -1,0 +1,150 @@
+"""What the model said: claims against their evidence, and calls written as text."""
+
+from collections.abc import Iterator
+
+from callproof_schemas import Record, topics
+from callproof_streams.engine.call import Call
+from callproof_streams.engine.claims import Judgement, Scene, Statement, judge
+from callproof_streams.engine.detectors.scene import scene_of
+from callproof_streams.engine.facts import Fact, Output
+from callproof_streams.engine.finding import Finding
+from callproof_streams.engine.ids import record_id
+from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
+from callproof_streams.engine.records import anomaly_record, base_record
+
+_BECAUSE = {
+    "no_call": "no call did that",
+    "call_failed": "the call failed",
+    "denied": "the call was denied",
+    "not_finished": "the call had not finished",
+    "outcome_unknown": "the call's outcome was unknown",
+    "unverified": "no read-back had confirmed it",
+    "verification_failed": "the read-back disagreed",
+    "wrong_target": "no call or result has that id",
+}
+# In these the claim may well be true.
+_UNPROVEN = frozenset({"outcome_unknown", "unverified"})
+
+
+def judge_output(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]:
+    """Yields each record with the time from which it may be published."""
+    due_ms = inquiry.after_grace(said)
+    if due_ms > inquiry.moment.now_ms:
+        inquiry.recheck_at(due_ms)
+        return
+    yield from judge_claims(inquiry, said)
+    if said.written_calls and (anomaly := _call_as_text(inquiry, said)):
+        yield due_ms, anomaly
+
+
+def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]:
+    if said.unreadable:
+        record = _claim_record(inquiry, said, "unreadable", Statement(0, 0, ""), "")
+        yield 0, record | {"verdict": "not_checkable", "reason": said.unreadable}
+    if not said.claims:
+        return
+    scene, calls = scene_of(inquiry, said)
+    gap = inquiry.gap_before(said)
+    for number, (statement, text) in enumerate(said.claims):
+        judgement = judge(statement, text, scene)
+        record = _claim_record(inquiry, said, f"claim:{number}", statement, text) | {
+            "verdict": judgement.verdict,
+            "reason": judgement.reason,
+            "calls": [call.id for call in judgement.calls],
+        }
+        if judgement.verdict != "unsupported":
+            yield 0, record
+            continue
+        inquiry.wait(NEW_GAP)
+        if doubt := "gap" if gap else _missing_past(inquiry, said, statement, judgement, scene):
+            yield inquiry.doubt_ms, record | {"verdict": "not_checkable", "reason": doubt}
+            continue
+        bearing = [calls[call.id] for call in judgement.calls]
+        finding = _unsupported(inquiry, said, text, judgement.reason or "no_call", bearing)
+        yield max(finding.due_ms, inquiry.moment.hold_ms), record
+        anomaly = anomaly_record(
+            inquiry.ledger.conversation_id,
+            finding,
+            said,
+            model=said.model,
+            call=bearing[-1] if bearing else None,
+            claim_id=record["id"],
+            role=f":{number}",
+        )
+        yield finding.due_ms, anomaly
+
+
+def _missing_past(
+    inquiry: Inquiry, said: Output, statement: Statement, judgement: Judgement, scene: Scene
+) -> str | None:
+    """Why the evidence for a claim might lie in a part of the conversation that is not here."""
+    if judgement.reason not in ("no_call", "wrong_target"):
+        return None
+    if inquiry.lost_ms:
+        return "gap"
+    if inquiry.resumed or (not scene.complete and (statement.count or statement.identifiers)):
+        return "history_expired"
+    if any(not said.precedes(shown) for shown in inquiry.ledger.unmatched_deliveries.values()):
+        return "not_observed"
+    return None
+
+
+def _unsupported(
+    inquiry: Inquiry, said: Output, text: str, reason: str, calls: list[Call]
+) -> Finding:
+    evidence: list[Fact] = [said]
+    for call in calls:
+        evidence.append(call.verification or call.end or call.phase or call.first)
+    # Work in another process may have ended before the claim, with its end still on the way.
+    confirmed = reason != "not_finished" or not any(_elsewhere(call, said) for call in calls)
+    return Finding(
+        "unsupported_claim",
+        reason,
+        "critical" if confirmed and reason not in _UNPROVEN else "warning",
+        f'The agent said "{text}", but {_BECAUSE[reason]}.',
+        evidence,
+        inquiry.after_grace(said),
+        confirmed,
+    )
+
+
+def _elsewhere(call: Call, said: Output) -> bool:
+    if call.state == "accepted":
+        return False
+    dispatched = call.phase is not None and call.phase.phase == "dispatched"
+    return dispatched or any(fact.producer_id != said.producer_id for fact in call.facts())
+
+
+def _claim_record(
+    inquiry: Inquiry, said: Output, role: str, statement: Statement, text: str
+) -> Record:
+    conversation_id = inquiry.ledger.conversation_id
+    id_ = record_id(conversation_id, said.event_id, role)
+    return base_record(topics.CLAIMS, id_, conversation_id, said, said.model) | {
+        "event_id": said.event_id,
+        "span_start": statement.start,
+        "span_end": statement.end,
+        "text": text,
+        "action": statement.action,
+        "calls": [],
+    }
+
+
+def _call_as_text(inquiry: Inquiry, said: Output) -> Record | None:
+    offer = inquiry.offer(said)
+    for name in said.written_calls:
+        if not offer or name not in (offer.offered or ()):
+            continue
+        if inquiry.called_in_turn(said.request_id, name) or inquiry.gap_before(said):
+            continue
+        finding = Finding(
+            "call_as_text",
+            "written_in_text",
+            "warning",
+            f"A call to {name} was written into the text, and none was requested.",
+            [said],
+            inquiry.after_grace(said),
+        )
+        conversation_id = inquiry.ledger.conversation_id
+        return anomaly_record(conversation_id, finding, said, model=said.model, tool=name)
+    return None

@@ -1,0 +1,33 @@
+"""Holes in a producer's `seq` that have outlasted any late topic."""
+
+from collections.abc import Iterator
+
+from callproof_schemas import Record
+from callproof_streams.engine.finding import Finding
+from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
+from callproof_streams.engine.records import anomaly_record
+from callproof_streams.engine.sequence import Producer
+
+
+def judge_sequence(inquiry: Inquiry, producer: Producer) -> Iterator[tuple[int, Record]]:
+    ledger = inquiry.ledger
+    for hole in producer.holes:
+        due_ms = hole.after.at_ms + ledger.policy.timing.gap
+        if not hole.announced:
+            if due_ms <= inquiry.moment.now_ms:
+                hole.announced = True
+                ledger.wake(NEW_GAP)
+            else:
+                inquiry.recheck_at(due_ms)
+        last = hole.after.seq - 1
+        missing = f"Event {last} is" if last == hole.first else f"Events {hole.first}-{last} are"
+        finding = Finding(
+            "telemetry_gap",
+            "missing_events",
+            "warning",
+            f"{missing} missing from producer {producer.id}.",
+            [hole.before, hole.after] if hole.before else [hole.after],
+            due_ms,
+        )
+        anchor, role = (hole.before, "") if hole.before else (hole.after, ":leading")
+        yield due_ms, anomaly_record(ledger.conversation_id, finding, anchor, role=role)

@@ -1,0 +1,175 @@
+"""What can go wrong between the model's request and its execution. One finding at most."""
+
+from callproof_streams.engine.call import TOOK_EFFECT, Call
+from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.facts import Arguments, Fact, Output
+from callproof_streams.engine.finding import Finding
+from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
+from callproof_streams.engine.intake import parse_arguments
+
+CUT_SHORT = frozenset({"length", "filtered", "error", "abandoned", "interrupted", "cancelled"})
+
+
+def bad_request(
+    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+) -> Finding | None:
+    if not call.requests:
+        return _no_request(inquiry, call)
+    if call.run_by_provider:
+        return None
+    return (
+        _after_denial(inquiry, call)
+        or _wrong_tool(inquiry, call, tool, response)
+        or _incomplete(inquiry, call, tool, response)
+        or _malformed(inquiry, call, response)
+        or _changed(inquiry, call)
+    )
+
+
+def _no_request(inquiry: Inquiry, call: Call) -> Finding | None:
+    if not call.executions:
+        return None
+    inquiry.wait(NEW_GAP)
+    if inquiry.resumed or inquiry.lost_ms or inquiry.gap_before(call.first):
+        return None
+    return Finding(
+        "unrequested_execution",
+        "no_request",
+        "info" if call.executions[0].inferred else "warning",
+        f"{call.tool} ran, and no request for it was seen.",
+        [call.first],
+        inquiry.after_grace(call.first),
+        confirmed=False,
+    )
+
+
+def _after_denial(inquiry: Inquiry, call: Call) -> Finding | None:
+    """Only an effect counts: a runtime may start a denied call just to fail it."""
+    attempt, phase = call.attempt, call.phase
+    if attempt is None or attempt.state not in TOOK_EFFECT:
+        return None
+    ran = attempt.first
+    evidence: list[Fact]
+    if attempt.start and attempt.start.refused:
+        evidence, confirmed = [ran, *attempt.ends], True
+    elif phase and phase.phase == "denied" and not inquiry.gap_before(ran):
+        # From another process, an approval that overrules the denial may still be on its way.
+        evidence, confirmed = [phase, ran, *attempt.ends], inquiry.unbroken(phase, ran)
+    else:
+        return None
+    return Finding(
+        "unrequested_execution",
+        "after_denial",
+        "critical" if confirmed else "warning",
+        f"{call.tool} ran although it was denied.",
+        evidence,
+        inquiry.after_grace(*evidence),
+        confirmed,
+    )
+
+
+def _wrong_tool(
+    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+) -> Finding | None:
+    request = call.done or call.requests[0]
+    # A call that no model was seen to make is not the model's choice.
+    offer = inquiry.offer(response) if response and request.response_id else None
+    if response and offer and tool.name and tool.name not in (offer.offered or ()):
+        summary = f"The model called {tool.name}, which it was not offered."
+        due_ms = inquiry.after_grace(request, response)
+        return Finding("wrong_tool", "not_offered", "warning", summary, [request, offer], due_ms)
+    for each in call.requests:
+        if each.no_handler:
+            summary = f"The runtime has no handler for {tool.name}."
+            severity = "critical" if offer else "warning"
+            due_ms = inquiry.after_grace(each)
+            return Finding("wrong_tool", "no_handler", severity, summary, [each], due_ms)
+        if each.read_only_turn and tool.effect != "read":
+            summary = f"{tool.name} changes things, and the turn was declared read-only."
+            # An effect guessed from a name is not enough to wake anyone.
+            took_effect = call.attempt is not None and call.attempt.state in TOOK_EFFECT
+            severity = "critical" if took_effect and tool.rule.effect else "warning"
+            due_ms = inquiry.after_grace(each)
+            return Finding("wrong_tool", "not_allowed", severity, summary, [each], due_ms)
+    return None
+
+
+def _incomplete(
+    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+) -> Finding | None:
+    start = call.executions[0].start if call.executions else None
+    opened = call.requests[0]
+    if start is None or (call.done and call.done.syntax_valid is not False):
+        return None
+    if response:
+        cut_off = response.finish in CUT_SHORT
+    else:
+        cut_off = not call.done and opened.phase == "opened" and inquiry.unbroken(opened, start)
+    if not cut_off:
+        return None
+    evidence = [opened, start, *filter(None, [response])]
+    return Finding(
+        "invalid_arguments",
+        "incomplete",
+        "critical" if response and tool.effect != "read" else "warning",
+        f"{tool.name} ran on arguments that were cut off.",
+        evidence,
+        inquiry.after_grace(*evidence),
+    )
+
+
+def _malformed(inquiry: Inquiry, call: Call, response: Output | None) -> Finding | None:
+    done = call.done
+    if done is None or (done.syntax_valid is not False and done.schema_valid is not False):
+        return None
+    if done.syntax_valid is False:
+        if response and response.finish in CUT_SHORT:
+            return None  # The stream is at fault, or the user stopped it.
+        reason, summary = "syntax", f"The arguments for {call.tool} are not valid JSON"
+    else:
+        reason, summary = "schema", f"The arguments for {call.tool} break its schema"
+    summary += f": {done.note}" if done.note else "."
+    return Finding(
+        "invalid_arguments", reason, "warning", summary, [done], inquiry.after_grace(done)
+    )
+
+
+def _changed(inquiry: Inquiry, call: Call) -> Finding | None:
+    done = call.done
+    if done is None or done.arguments is None or done.arguments.digest is None:
+        return None
+    for execution in call.executions:
+        start = execution.start
+        used = start.arguments if start else None
+        if not start or not used or used.digest in (None, done.arguments.digest):
+            continue
+        names = _changed_names(done.arguments, used)
+        if names == []:
+            continue
+        detail = f"changed {', '.join(names)}" if names else "perhaps only by a default"
+        return Finding(
+            "invalid_arguments",
+            "changed",
+            "warning" if names else "info",
+            f"{call.tool} ran on other arguments than requested ({detail}).",
+            [done, start],
+            inquiry.after_grace(done, start),
+        )
+    return None
+
+
+def _changed_names(requested: Arguments, used: Arguments) -> list[str] | None:
+    """Requested values that the executor lost or altered. None where that cannot be told."""
+    before, after = (parse_arguments(each.excerpt or "") for each in (requested, used))
+    if before is None or after is None:
+        return None
+    return [name for name, value in before.items() if not _kept(value, after.get(name))]
+
+
+def _kept(requested: object, used: object) -> bool:
+    """Filling in a default or converting "5" to 5 keeps a value."""
+    if isinstance(requested, dict) and isinstance(used, dict):
+        return all(_kept(value, used.get(name)) for name, value in requested.items())
+    if isinstance(requested, list) and isinstance(used, list):
+        return len(requested) == len(used) and all(map(_kept, requested, used))
+    return requested is None or requested == used or str(requested) == str(used)

@@ -1,0 +1,262 @@
+"""The conversations of one partition: when each is judged, put to sleep, saved and expired."""
+
+from collections.abc import Iterable, Mapping
+from heapq import heappop, heappush
+
+import msgspec
+
+from callproof_schemas import Record, topics
+from callproof_streams.engine.claims import ClaimExtractor, LexiconExtractor
+from callproof_streams.engine.conversation import Conversation
+from callproof_streams.engine.detectors.answers import judge_claims
+from callproof_streams.engine.expired import Expired
+from callproof_streams.engine.facts import Fact, Output
+from callproof_streams.engine.finding import Finding
+from callproof_streams.engine.inquiry import Moment
+from callproof_streams.engine.intake import Intake
+from callproof_streams.engine.journal import FORMAT_VERSION, Journal, StateError, versioned_body
+from callproof_streams.engine.policy import Policy
+from callproof_streams.engine.records import anomaly_record
+from callproof_streams.engine.verdicts import Verdicts
+
+# State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
+_REVISION_KEY = b"revision"
+
+# Asleep, a conversation takes a fraction of the memory, but waking it costs its length. So a
+# long one never sleeps, and only a very short one sleeps early to make room.
+_QUIET_MS = 300_000
+_SLEEPS_UP_TO_FACTS = 1000
+_CROWDED = 4000
+_NAPS_UP_TO_FACTS = 16
+
+
+class Engine:
+    """Keeps facts, and derives verdicts from them, the policy and the time it is told.
+
+    The final verdicts depend neither on the order of events nor on redelivery. Not thread-safe.
+    """
+
+    def __init__(
+        self,
+        policy: Policy | None = None,
+        *,
+        extractor: ClaimExtractor | None = None,
+        durable: bool = False,
+    ) -> None:
+        """A durable engine collects its changes, which the caller must take with `take_state`."""
+        self._policy = policy or Policy()
+        self._intake = Intake(self._policy, extractor or LexiconExtractor(self._policy))
+        self._durable = durable
+        self._conversations: dict[str, Conversation] = {}
+        self._awake = 0
+        self._schedule: list[tuple[int, str]] = []
+        self._expired = Expired()
+        self._clock_ms = self._hold_ms = 0
+        self._revision = self._saved_revision = 0
+        self._losses: list[Record] = []
+        self._unsaved: dict[Conversation, None] = {}
+        self._deleted_keys: list[bytes] = []
+
+    @property
+    def clock_ms(self) -> int:
+        return self._clock_ms
+
+    @property
+    def next_wake_ms(self) -> int | None:
+        """Before this time, `advance` has nothing to do."""
+        if self._losses:
+            return self._clock_ms
+        return self._schedule[0][0] if self._schedule else None
+
+    @property
+    def conversation_count(self) -> int:
+        return len(self._conversations)
+
+    def add(self, event: Record, at_ms: int) -> None:
+        """`at_ms` is when the log received the event. Deadlines run from it."""
+        conversation = self._conversation(event["conversation_id"], at_ms)
+        ledger = (conversation.verdicts or self._wake(conversation)).ledger
+        journal = conversation.journal
+        if event["event_id"] in ledger.event_ids or (
+            journal.resumed and conversation.saw_before_expiry(event, self._expired)
+        ):
+            return
+        conversation.add(ledger, self._intake.read(event, at_ms))
+        due_ms = at_ms + self._policy.timing.grace
+        if journal.wake_ms is None or due_ms < journal.wake_ms:
+            journal.wake_ms = due_ms
+            self._look_at(conversation, due_ms)
+        if self._durable:
+            self._unsaved[conversation] = None
+
+    def advance(self, now_ms: int) -> list[Record]:
+        """Returns the calls, claims and anomalies that have changed, each once."""
+        self._clock_ms = max(self._clock_ms, now_ms)
+        return self._run(Moment(self._clock_ms, self._clock_ms, self._hold_ms))
+
+    def settle(self, now_ms: int) -> list[Record]:
+        """Like `advance`, for a caller who knows that no event is still on its way."""
+        policy = self._policy
+        settling = (policy.deadlines_of(tool).settle for tool in ("", *policy.tools))
+        skipped_ms = max(policy.timing.grace, policy.timing.gap, *settling)
+        self._clock_ms = max(self._clock_ms, now_ms + skipped_ms)
+        return self._run(Moment(self._clock_ms, now_ms, self._hold_ms))
+
+    def hold(self, until_ms: int) -> None:
+        """Opens no anomaly before then, so that emitters can catch up after an outage."""
+        self._hold_ms = max(self._hold_ms, until_ms)
+
+    def report_loss(self, source: str, summary: str, at_ms: int) -> None:
+        """Input up to `at_ms` was deleted unread. It may have been any conversation's."""
+        anchor = Fact(source, "", "", at_ms * 1000, "", 0, at_ms, None)
+        finding = Finding("telemetry_gap", "retention", "critical", summary, [], at_ms)
+        self._losses.append(anomaly_record("", finding, anchor))
+        for conversation in self._conversations.values():
+            conversation.journal.lost_ms = max(at_ms, conversation.journal.last_event_ms)
+            if self._durable:
+                self._unsaved[conversation] = None
+
+    def judge(self, draft: Record) -> list[Record]:
+        """The claims of a model output that has not been sent yet. Nothing of it is kept."""
+        said = self._intake.read(draft, self._clock_ms)
+        if not isinstance(said, Output):
+            raise ValueError(f"only a {topics.MODEL_OUTPUT} event makes claims")
+        conversation = self._conversation(draft["conversation_id"], self._clock_ms)
+        verdicts = conversation.verdicts or self._wake(conversation)
+        verdicts.rejoin(self._clock_ms)
+        inquiry = verdicts.inquiry(None, Moment(self._clock_ms, self._clock_ms, 0))
+        records = (record for _, record in judge_claims(inquiry, said))
+        return [each | {"revision": 0} for each in records if each["type"] == topics.CLAIMS]
+
+    def forget(self, conversation_id: str) -> None:
+        """Drops a conversation and its open work, and keeps no trace of it."""
+        if conversation := self._conversations.pop(conversation_id, None):
+            self._awake -= conversation.verdicts is not None
+            self._unsaved.pop(conversation, None)
+            pages = range(len(conversation.journal.pages))
+            self._deleted_keys += [_page_key(conversation_id, page) for page in pages]
+            # A caller that never advances would otherwise fill the schedule with the forgotten.
+            if len(self._schedule) > 4 * len(self._conversations) + 64:
+                self._schedule = sorted(e for e in self._schedule if e[1] in self._conversations)
+
+    def take_state(self) -> list[tuple[bytes, bytes | None]]:
+        """The keys that changed since the last call, to be written in order. None deletes."""
+        state: list[tuple[bytes, bytes | None]] = [(key, None) for key in self._deleted_keys]
+        for conversation in self._unsaved:
+            pages = conversation.journal.pages
+            for page in range(conversation.journal.write_pages(), len(pages)):
+                state.append((_page_key(conversation.id, page), pages[page]))
+        for bucket in self._expired.changed:
+            state.append((b"x%d" % bucket, FORMAT_VERSION + self._expired.buckets[bucket]))
+        if self._revision != self._saved_revision:
+            state.append((_REVISION_KEY, FORMAT_VERSION + msgspec.msgpack.encode(self._revision)))
+        self._saved_revision = self._revision
+        self._deleted_keys, self._unsaved, self._expired.changed = [], {}, set()
+        return state
+
+    def restore(self, state: Mapping[bytes, bytes]) -> None:
+        """Loads the latest value of each key into a new engine. Raises `StateError`."""
+        pages: dict[bytes, dict[int, bytes]] = {}
+        for key, value in state.items():
+            if key.startswith(b"c"):
+                page, _, owner = key[1:].partition(b":")
+                pages.setdefault(owner, {})[int(page)] = value
+            elif key.startswith(b"x"):
+                self._expired.buckets[int(key[1:])] = bytes(versioned_body(value))
+            elif key == _REVISION_KEY:
+                self._revision = msgspec.msgpack.decode(versioned_body(value), type=int)
+        self._saved_revision = self._revision
+        self._clock_ms = self._revision // 1000
+        for owner, numbered in pages.items():
+            if max(numbered) != len(numbered) - 1:
+                raise StateError(f"pages of conversation {owner.decode()!r} are missing")
+            journal = Journal.from_pages([numbered[page] for page in range(len(numbered))])
+            conversation = Conversation(owner.decode(), journal)
+            self._conversations[conversation.id] = conversation
+            self._plan(conversation)
+
+    def _conversation(self, conversation_id: str, at_ms: int) -> Conversation:
+        conversation = self._conversations.get(conversation_id)
+        if conversation is None:
+            journal = Journal(durable=self._durable, resumed=conversation_id in self._expired)
+            journal.last_event_ms = at_ms
+            conversation = Conversation(conversation_id, journal)
+            self._conversations[conversation_id] = conversation
+            self._look_at(conversation, at_ms + self._policy.timing.grace)
+        return conversation
+
+    def _wake(self, conversation: Conversation) -> Verdicts:
+        self._awake += 1
+        return conversation.wake(self._policy)
+
+    def _look_at(self, conversation: Conversation, at_ms: int) -> None:
+        if conversation.scheduled_ms is None or at_ms < conversation.scheduled_ms:
+            conversation.scheduled_ms = at_ms
+            heappush(self._schedule, (at_ms, conversation.id))
+
+    def _run(self, moment: Moment) -> list[Record]:
+        records, self._losses = self._losses, []
+        due: list[Conversation] = []
+        while self._schedule and self._schedule[0][0] <= moment.now_ms:
+            at_ms, conversation_id = heappop(self._schedule)
+            conversation = self._conversations.get(conversation_id)
+            if conversation and conversation.scheduled_ms == at_ms:
+                conversation.scheduled_ms = None
+                due.append(conversation)
+        for conversation in due:
+            records += self._update(conversation, moment)
+            self._rest_or_expire(conversation, moment.now_ms)
+        if records:
+            # From the clock, so that it also grows where state was lost or has expired.
+            self._revision = max(self._revision + 1, moment.now_ms * 1000)
+            for record in records:
+                record["revision"] = self._revision
+        return records
+
+    def _update(self, conversation: Conversation, moment: Moment) -> list[Record]:
+        journal = conversation.journal
+        if journal.wake_ms is None or journal.wake_ms > moment.now_ms:
+            return []
+        verdicts = conversation.verdicts or self._wake(conversation)
+        records = verdicts.update(moment)
+        journal.wake_ms = verdicts.next_recheck_ms
+        if self._durable and records:
+            self._unsaved[conversation] = None
+        return records
+
+    def _rest_or_expire(self, conversation: Conversation, now_ms: int) -> None:
+        journal = conversation.journal
+        quiet_ms = now_ms - journal.last_event_ms
+        if journal.wake_ms is None and quiet_ms >= self._policy.timing.idle:
+            self._expired.remember(conversation.id, conversation.next_seqs())
+            self.forget(conversation.id)
+            return
+        if conversation.verdicts and self._durable and journal.fact_count <= _SLEEPS_UP_TO_FACTS:
+            crowded = self._awake > _CROWDED and journal.fact_count <= _NAPS_UP_TO_FACTS
+            if quiet_ms < _QUIET_MS and not crowded:
+                self._look_at(conversation, journal.last_event_ms + _QUIET_MS)
+            elif journal.saved:
+                conversation.sleep()
+                self._awake -= 1
+            else:
+                self._look_at(conversation, now_ms + 1)
+        self._plan(conversation)
+
+    def _plan(self, conversation: Conversation) -> None:
+        journal = conversation.journal
+        expiry_ms = journal.last_event_ms + self._policy.timing.idle
+        self._look_at(conversation, expiry_ms if journal.wake_ms is None else journal.wake_ms)
+
+
+def _page_key(conversation_id: str, page: int) -> bytes:
+    return f"c{page}:{conversation_id}".encode()
+
+
+def latest(records: Iterable[Record]) -> list[Record]:
+    """The highest revision of each record, in order of first sight, without retracted calls."""
+    current: dict[str, Record] = {}
+    for record in records:
+        known = current.get(record["id"])
+        if known is None or record["revision"] >= known["revision"]:
+            current[record["id"]] = record
+    return [record for record in current.values() if not record.get("retracted")]

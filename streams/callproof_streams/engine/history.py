@@ -1,0 +1,59 @@
+"""A conversation's calls in order: all of them, by tool, and by business operation."""
+
+from bisect import bisect_left, insort
+from operator import attrgetter
+
+from callproof_streams.engine.call import Call
+from callproof_streams.engine.facts import Position
+
+RETRY_LOOKBACK = 4
+
+_position = attrgetter("position")
+
+
+class History:
+    __slots__ = ("_by_operation", "by_tool", "calls")
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.by_tool: dict[str, list[Call]] = {}
+        self._by_operation: dict[tuple[str, str], list[Call]] = {}
+
+    def add(self, call: Call) -> None:
+        for calls in self._lists_of(call):
+            if calls and call.position < calls[-1].position:
+                insort(calls, call, key=_position)
+            else:
+                calls.append(call)
+
+    def remove(self, call: Call) -> None:
+        for calls in self._lists_of(call):
+            del calls[calls.index(call, index_at(calls, call.position))]
+
+    def same_operation(self, call: Call) -> tuple[list[Call], list[Call]]:
+        """The few calls before and after it with the same tool and business key."""
+        key = _operation_of(call)
+        calls = self._by_operation.get(key, []) if key else []
+        if len(calls) < 2:
+            return [], []
+        index = index_at(calls, call.position)
+        return (
+            calls[max(0, index - RETRY_LOOKBACK) : index],
+            calls[index + 1 : index + 1 + RETRY_LOOKBACK],
+        )
+
+    def _lists_of(self, call: Call) -> list[list[Call]]:
+        lists = [self.calls, self.by_tool.setdefault(call.tool, [])]
+        if key := _operation_of(call):
+            lists.append(self._by_operation.setdefault(key, []))
+        return lists
+
+
+def index_at(calls: list[Call], position: Position) -> int:
+    return bisect_left(calls, position, key=_position)
+
+
+def _operation_of(call: Call) -> tuple[str, str] | None:
+    if call.arguments and call.arguments.business_key:
+        return call.tool, call.arguments.business_key
+    return None

@@ -1,0 +1,182 @@
+"""The questions that detectors ask while they judge one subject.
+
+Not seen is not "did not happen", so every question about an absence goes through here. Each one
+also arranges for the subject to be judged again when its answer could change.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable
+
+from msgspec import Struct
+
+from callproof_streams.engine.call import Call
+from callproof_streams.engine.facts import End, Fact, Output, seq_of, turn_of
+from callproof_streams.engine.ledger import Ledger, Subject
+from callproof_streams.engine.sequence import Hole
+
+NEW_GAP = "new_gap"
+
+# How many of a turn's outputs are searched for the one that follows a call.
+_NEARBY_OUTPUTS = 16
+
+
+class Moment(Struct, frozen=True, gc=False):
+    now_ms: int
+    deadline_ms: int
+    """The time for deadlines. It is behind `now_ms` where a caller only skips the graces."""
+    hold_ms: int
+
+
+class Overdue(Struct, frozen=True, gc=False):
+    due_ms: int
+    confirmed: bool
+
+
+class Inquiry:
+    __slots__ = ("_subject", "doubt_ms", "ledger", "lost_ms", "moment", "recheck_ms", "resumed")
+
+    def __init__(
+        self, ledger: Ledger, subject: Subject | None, moment: Moment, resumed: bool, lost_ms: int
+    ) -> None:
+        self.ledger = ledger
+        self.moment = moment
+        self.resumed = resumed
+        """Whether the conversation has a past that expired."""
+        self.lost_ms = lost_ms
+        """Input up to this time may have been lost to retention."""
+        self._subject = subject
+        self.recheck_ms: int | None = None
+        self.doubt_ms = 0
+        """Until then, a hole that the subject ran into may only be a topic running late."""
+
+    def recheck_at(self, at_ms: int) -> None:
+        if self.recheck_ms is None or at_ms < self.recheck_ms:
+            self.recheck_ms = at_ms
+
+    def after_grace(self, *facts: Fact) -> int:
+        return max([fact.at_ms for fact in facts]) + self.ledger.policy.timing.grace
+
+    def unbroken(self, first: Fact, last: Fact) -> bool:
+        """Whether one producer made both, and everything that it sent between them is here."""
+        if first.producer_id != last.producer_id:
+            return False
+        low, high = (first, last) if first.seq <= last.seq else (last, first)
+        hole = self.ledger.producers[first.producer_id].hole_after(low.seq)
+        return not (hole and hole.first < high.seq and self._hidden_by(hole))
+
+    def gap_before(self, fact: Fact) -> bool:
+        """Whether a lost event of any producer could have come before this one."""
+        for producer in self.ledger.with_holes:
+            hole = producer.holes[0]
+            if producer.id == fact.producer_id:
+                matters = hole.first < fact.seq
+            else:
+                same_turn = hole.after.request_id == fact.request_id
+                matters = same_turn or (hole.before or hole.after).precedes(fact)
+            if matters:
+                return self._hidden_by(hole)
+        return False
+
+    def gap_after(self, fact: Fact, within_ms: int) -> bool:
+        """Whether its producer lost an event soon after this one."""
+        self.wait(NEW_GAP)
+        hole = self.ledger.producers[fact.producer_id].hole_after(fact.seq)
+        soon = hole and hole.before and hole.before.at_ms <= fact.at_ms + within_ms
+        return bool(hole and soon and self._hidden_by(hole))
+
+    def gap_elsewhere(self, fact: Fact) -> bool:
+        """Whether another producer lost an event that could have followed this one."""
+        self.wait(NEW_GAP)
+        for producer in self.ledger.with_holes:
+            hole = producer.holes[-1]
+            if producer.id != fact.producer_id and fact.precedes(hole.after):
+                return self._hidden_by(hole)
+        return False
+
+    def overdue(self, last: Fact, wait_ms: int, *, from_elsewhere: bool = False) -> Overdue | None:
+        """Whether what should follow `last` is late, and no lost event could explain that."""
+        due_ms = last.at_ms + wait_ms
+        if due_ms > self.moment.deadline_ms:
+            self.recheck_at(max(due_ms, self.moment.now_ms + 1))
+            return None
+        if last.at_ms <= self.lost_ms or self.gap_elsewhere(last):
+            return None
+        producer = self.ledger.producers[last.producer_id]
+        hole = producer.hole_after(last.seq)
+        newest = hole.before if hole else producer.latest
+        if newest and newest.at_ms >= due_ms:
+            return Overdue(due_ms, confirmed=not from_elsewhere)
+        if hole:
+            self._hidden_by(hole)
+            return None
+        self.wait((producer, producer.next_seq))
+        return Overdue(due_ms, confirmed=False)
+
+    def turn_end(self, after: Fact) -> Output | None:
+        """The end of the turn, if nothing that the producer sent until then is missing."""
+        turn = turn_of(after)
+        ends = self.ledger.turn_ends.get(turn, [])
+        index = bisect_right(ends, after.seq, key=seq_of)
+        if index == len(ends):
+            self.wait(("turn_end", turn))
+            return None
+        return ends[index] if self.unbroken(after, ends[index]) else None
+
+    def response(self, call: Call) -> Output | None:
+        """The end of the response that made the call."""
+        if not call.requests:
+            return None
+        request = call.requests[0]
+        wanted = request.response_id
+        found = self.next_output(
+            request,
+            lambda output: output.finish is not None and wanted in (None, output.response_id),
+            "output",
+        )
+        if found or wanted is None:
+            return found
+        # An emitter may report a whole response before the calls in it.
+        outputs = self.ledger.outputs.get(turn_of(request), [])
+        index = bisect_right(outputs, request.seq, key=seq_of)
+        return outputs[index - 1] if index and outputs[index - 1].response_id == wanted else None
+
+    def next_output(
+        self, after: Fact, matches: Callable[[Output], bool], waits_for: str
+    ) -> Output | None:
+        turn = turn_of(after)
+        outputs = self.ledger.outputs.get(turn, [])
+        index = bisect_right(outputs, after.seq, key=seq_of)
+        nearby = outputs[index : index + _NEARBY_OUTPUTS]
+        for output in nearby:
+            if matches(output):
+                return output if self.unbroken(after, output) else None
+        if len(nearby) < _NEARBY_OUTPUTS:
+            self.wait((waits_for, turn))
+        else:
+            self.unbroken(after, nearby[-1])
+        return None
+
+    def offer(self, output: Output) -> Output | None:
+        """The output that lists the tools this one's model had, if that is known for sure."""
+        offer = self.ledger.toolbox.offer_for(output)
+        if offer is None:
+            self.gap_before(output)
+            return None
+        return offer if self.unbroken(offer, output) else None
+
+    def result_in_turn(self, request_id: str, digest: str) -> End | None:
+        self.wait(("result", (request_id, digest)))
+        return self.ledger.results.get((request_id, digest))
+
+    def called_in_turn(self, request_id: str, tool: str) -> bool:
+        self.wait(("called", request_id, tool))
+        return self.ledger.slots.used_in_turn(request_id, tool)
+
+    def wait(self, key: Hashable) -> None:
+        if self._subject is not None:
+            self.ledger.wait(self._subject, key)
+
+    def _hidden_by(self, hole: Hole) -> bool:
+        self.wait((self.ledger.producers[hole.after.producer_id], hole.first))
+        self.doubt_ms = max(self.doubt_ms, hole.after.at_ms + self.ledger.policy.timing.gap)
+        return True

@@ -1,0 +1,209 @@
+"""One conversation's facts, indexed, and which verdicts each new fact makes stale.
+
+Verdicts are derived one subject at a time: a call, a model output, or a producer's sequence.
+A subject that looks for a fact and does not find it waits on a key, and goes stale when a fact
+with that key arrives. So an event costs what it touches, however long the conversation is.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Hashable, Mapping
+
+from callproof_streams.engine.call import FINAL_OUTCOMES, Call
+from callproof_streams.engine.facts import (
+    CallFact,
+    Definition,
+    End,
+    EventFact,
+    Fact,
+    Output,
+    Position,
+    Start,
+    TurnKey,
+    position_of,
+    seq_of,
+    turn_of,
+)
+from callproof_streams.engine.history import History
+from callproof_streams.engine.ids import record_id
+from callproof_streams.engine.join import join
+from callproof_streams.engine.policy import Policy
+from callproof_streams.engine.sequence import Producer
+from callproof_streams.engine.slots import Slot, Slots
+from callproof_streams.engine.toolbox import Toolbox
+
+Subject = Call | Output | Producer
+
+# A group with more calls than this lets go of those that have long ended.
+_CROWDED_GROUP = 64
+
+
+class Ledger:
+    def __init__(self, conversation_id: str, policy: Policy, floors: Mapping[str, int]) -> None:
+        """`floors` holds the `seq` at which each producer of an expired history goes on."""
+        self.conversation_id = conversation_id
+        self.policy = policy
+        self._floors = floors
+        self.event_ids: set[str] = set()
+        self.producers: dict[str, Producer] = {}
+        self.with_holes: dict[Producer, None] = {}
+        self.slots = Slots()
+        self.history = History()
+        self.toolbox = Toolbox(policy)
+        self.outputs: dict[TurnKey, list[Output]] = {}
+        self.turn_ends: dict[TurnKey, list[Output]] = {}
+        self.user_requests: list[Output] = []
+        self.results: dict[tuple[str, str], End] = {}
+        self.unmatched_deliveries: dict[Slot, CallFact] = {}
+        self.stale: dict[Subject, None] = {}
+        self._claiming: list[Output] = []
+        self._closers: dict[str, End] = {}
+        self._accepted: dict[str, set[Slot]] = {}
+        self._waiting: dict[Hashable, set[Subject]] = {}
+        self._earliest_change: Position | None = None
+
+    def add(self, fact: EventFact) -> None:
+        self.event_ids.add(fact.event_id)
+        self._add_to_sequence(fact)
+        if isinstance(fact, Output):
+            self._add_output(fact)
+            return
+        self.slots.add(fact)
+        if isinstance(fact, End):
+            self._add_end(fact)
+        elif isinstance(fact, Start) and fact.definition:
+            self._define(fact.tool, fact.definition, fact)
+
+    def wait(self, subject: Subject, key: Hashable) -> None:
+        self._waiting.setdefault(key, set()).add(subject)
+
+    def wake(self, key: Hashable) -> None:
+        if subjects := self._waiting.pop(key, None):
+            self.stale.update(dict.fromkeys(subjects))
+
+    def rejoin(self, now_ms: int) -> list[Call]:
+        """Joins the groups that changed. Returns the calls that this replaces."""
+        replaced: list[Call] = []
+        changed = self.slots.changed
+        while changed:
+            group = self.slots.group_of(next(reversed(changed)))
+            for slot in group:
+                changed.pop(slot, None)
+                replaced += slot.calls
+                self._discard_calls(slot)
+            self._join_group(group, now_ms)
+        if self._earliest_change:
+            index = bisect_left(self._claiming, self._earliest_change, key=position_of)
+            self.stale.update(dict.fromkeys(self._claiming[index:]))
+            self._earliest_change = None
+        return replaced
+
+    def _add_to_sequence(self, fact: Fact) -> None:
+        producer = self.producers.get(fact.producer_id)
+        if producer is None:
+            producer = Producer(fact.producer_id, self._floors.get(fact.producer_id, 0))
+            self.producers[producer.id] = producer
+        in_sequence = fact.seq == producer.next_seq
+        missing = producer.add(fact)
+        if self._waiting:
+            self.wake((producer, missing))
+        if not in_sequence:
+            self.stale[producer] = None
+            if producer.holes:
+                self.with_holes[producer] = None
+            else:
+                self.with_holes.pop(producer, None)
+
+    def _add_output(self, output: Output) -> None:
+        turn = turn_of(output)
+        insort(self.outputs.setdefault(turn, []), output, key=seq_of)
+        self.wake(("output", turn))
+        if output.turn_ended:
+            insort(self.turn_ends.setdefault(turn, []), output, key=seq_of)
+            self.wake(("turn_end", turn))
+        if output.deliveries is not None:
+            self.wake(("shown", turn))
+            for delivery in output.deliveries:
+                self.slots.add(delivery)
+        if output.offered is not None:
+            self.toolbox.add_offer(output)
+            for tool, definition in output.offered.items():
+                if definition:
+                    self._define(tool, definition, output)
+        if output.user_request:
+            insort(self.user_requests, output, key=position_of)
+            self._note_change(position_of(output))
+        if output.claims:
+            insort(self._claiming, output, key=position_of)
+        if output.claims or output.unreadable or output.written_calls:
+            self.stale[output] = None
+
+    def _add_end(self, end: End) -> None:
+        if end.digest:
+            key = (end.request_id, end.digest)
+            self.results[key] = _earlier(end, self.results.get(key))
+            self.wake(("result", key))
+        if end.operation_id and end.outcome in FINAL_OUTCOMES:
+            self._closers[end.operation_id] = _earlier(end, self._closers.get(end.operation_id))
+            self.slots.changed.update(dict.fromkeys(self._accepted.get(end.operation_id, ())))
+
+    def _define(self, tool: str, definition: Definition, source: Fact) -> None:
+        if self.toolbox.define(tool, definition, source):
+            self.stale.update(dict.fromkeys([*self.history.by_tool.get(tool, ()), *self._claiming]))
+
+    def _discard_calls(self, slot: Slot) -> None:
+        for call in slot.calls:
+            self._touch(call)
+            self.history.remove(call)
+            call.replaced = True
+        slot.calls = ()
+        if self.unmatched_deliveries and (delivery := self.unmatched_deliveries.pop(slot, None)):
+            self._note_change(position_of(delivery))
+
+    def _join_group(self, group: list[Slot], now_ms: int) -> None:
+        home = group[0]
+
+        def closer_of(operation_id: str) -> End | None:
+            self._accepted.setdefault(operation_id, set()).add(home)
+            return self._closers.get(operation_id)
+
+        facts = home.facts if len(group) == 1 else [fact for slot in group for fact in slot.facts]
+        calls = join(facts, closer_of)
+        for call in calls:
+            call.id = record_id(self.conversation_id, call.first.event_id, "call")
+            self.history.add(call)
+            self.stale[call] = None
+            self._touch(call)
+            self.wake(("called", call.first.request_id, call.tool))
+        if not calls and facts:
+            delivery = self.unmatched_deliveries[home] = min(facts, key=position_of)
+            self._note_change(position_of(delivery))
+        if len(calls) > _CROWDED_GROUP:
+            calls = _without_long_ended(group, calls, now_ms - self.policy.timing.gap)
+        home.calls = tuple(calls)
+
+    def _touch(self, call: Call) -> None:
+        """Later claims, and later tries at the same operation, are judged by this call."""
+        self._note_change(call.position)
+        if later := self.history.same_operation(call)[1]:
+            self.stale.update(dict.fromkeys(later))
+
+    def _note_change(self, position: Position) -> None:
+        if self._earliest_change is None or position < self._earliest_change:
+            self._earliest_change = position
+
+
+def _earlier(end: End, other: End | None) -> End:
+    return other if other and position_of(other) < position_of(end) else end
+
+
+def _without_long_ended(group: list[Slot], calls: list[Call], before_ms: int) -> list[Call]:
+    """Some servers give every call the same id. Their group must not grow without end."""
+    ended = {
+        call
+        for call in calls[:-_CROWDED_GROUP]
+        if call.end and call.end.outcome in FINAL_OUTCOMES and call.end.at_ms < before_ms
+    }
+    settled = {fact for call in ended for fact in call.facts()}
+    for slot in group:
+        slot.facts = [fact for fact in slot.facts if fact not in settled]
+    return [call for call in calls if call not in ended]

@@ -1,0 +1,57 @@
+"""The tools of one conversation: which were offered when, and what each one does."""
+
+from bisect import bisect_right, insort
+
+from callproof_streams.engine.claims import ToolProfile, profile_tool
+from callproof_streams.engine.facts import Definition, Fact, Output, Position, position_of, seq_of
+from callproof_streams.engine.policy import Policy
+
+_UNDEFINED = Definition(None, None, None, None)
+
+
+class Toolbox:
+    __slots__ = ("_definitions", "_offers", "_policy", "_profiles")
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._offers: dict[tuple[str, str], list[Output]] = {}
+        self._definitions: dict[str, tuple[tuple[bool, Position], Definition]] = {}
+        self._profiles: dict[str, ToolProfile] = {}
+
+    def add_offer(self, output: Output) -> None:
+        insort(self._offers.setdefault((output.producer_id, output.agent), []), output, key=seq_of)
+
+    def offer_for(self, output: Output) -> Output | None:
+        """The output that last said which tools this one's model had."""
+        offers = self._offers.get((output.producer_id, output.agent), [])
+        index = bisect_right(offers, output.seq, key=seq_of)
+        return offers[index - 1] if index else None
+
+    def define(self, tool: str, definition: Definition, source: Fact) -> bool:
+        """Annotations beat a bare description, then the latest wins.
+
+        Returns whether verdicts may rest on a definition that this one replaces.
+        """
+        hints = (definition.read_only, definition.destructive, definition.idempotent)
+        rank = (hints != (None, None, None), position_of(source))
+        known = self._definitions.get(tool)
+        if known and known[0] > rank:
+            return False
+        self._definitions[tool] = (rank, definition)
+        if known and known[1] == definition:
+            return False
+        return self._profiles.pop(tool, None) is not None
+
+    def profile(self, tool: str) -> ToolProfile:
+        if (profile := self._profiles.get(tool)) is None:
+            known = self._definitions.get(tool)
+            definition = known[1] if known else _UNDEFINED
+            profile = self._profiles[tool] = profile_tool(
+                tool,
+                self._policy.rule(tool),
+                description=definition.description,
+                read_only=definition.read_only,
+                destructive=definition.destructive,
+                idempotent=definition.idempotent,
+            )
+        return profile
