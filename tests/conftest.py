@@ -33,3 +33,22 @@ def registry(java):
     """A real schema registry: `replace(kafka, registry_url=registry.url)`."""
     with servers.SchemaRegistry() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def chdb_settings(tmp_path_factory):
+    """Keeps one chDB engine open for a module. A process can open one folder at a time."""
+    from callproof_connectors.clickhouse import ClickHouseSettings, connect
+
+    settings = ClickHouseSettings(clickhouse_folder=str(tmp_path_factory.mktemp("chdb")))
+    with connect(settings):
+        yield settings
+
+
+@pytest.fixture
+def clickhouse(chdb_settings):
+    """A client of a new, migrated database in chDB. `tests.support.storage` fills it."""
+    from tests.support.storage import new_database
+
+    with new_database(chdb_settings) as client:
+        yield client

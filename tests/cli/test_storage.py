@@ -1,0 +1,62 @@
+import pytest
+from click.testing import CliRunner
+
+from callproof_cli.main import main
+from tests.support.clickhouse_http import PASSWORD, USER, ClickHouseHttp
+from tests.support.commands import environment
+from tests.support.servers import free_port
+from tests.support.storage import conversation
+from tests.support.topic_io import publish
+
+
+def callproof(*arguments, env=None, expect=0):
+    result = CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+    assert result.exit_code == expect, result.output
+    return " ".join(result.output.split())
+
+
+def test_migrate_sink_and_erase_on_a_folder(kafka, chdb_settings):
+    env = environment(kafka, CALLPROOF_CLICKHOUSE_FOLDER=chdb_settings.clickhouse_folder)
+    sink = ("sink", "--drain", "--metrics-port", "0")
+    publish(kafka, conversation(subject="kim")[:4])
+
+    assert "Run `callproof migrate`" in callproof(*sink, env=env, expect=1)
+    assert "Applied 0001_tables" in callproof("migrate", "--content-days", "7", env=env)
+    assert callproof("migrate", env=env) == (
+        "Database callproof is up to date. It keeps content for 7 days and identifiers for 90."
+    )
+    callproof(*sink, env=env)
+    assert "stored_calls 1" in callproof("erase", "--subject", "kim", env=env)
+    callproof(*sink, "--group", kafka.topic("again"), env=env)
+    assert "stored_calls 0" in callproof("erase", "--conversation", "c1", env=env)
+
+
+def test_a_server_gets_the_login(chdb_settings):
+    with ClickHouseHttp(chdb_settings.clickhouse_folder) as server:
+        flags = ("--clickhouse-url", server.url, "--clickhouse-database", "served")
+        flags += ("--clickhouse-username", USER, "--clickhouse-password")
+        refusal = callproof("migrate", *flags, "mistyped", expect=1)
+        assert "Authentication failed" in refusal
+        assert "mistyped" not in refusal
+        assert "Applied 0002_views" in callproof("migrate", *flags, PASSWORD)
+        assert "erased: 1" in callproof("erase", "--conversation", "it's", *flags, PASSWORD)
+
+
+def test_a_server_that_is_down_is_named():
+    url = f"http://127.0.0.1:{free_port()}"
+    output = callproof("migrate", "--clickhouse-url", url, expect=1)
+    assert f"cannot use ClickHouse at {url}" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["migrate", "--clickhouse-url", "127.0.0.1:9000"], "must look like http://host:8123"),
+        (["migrate", "--clickhouse-url", "http://u:p@127.0.0.1"], "Use clickhouse_username"),
+        (["migrate", "--clickhouse-database", "a;b"], "letters, digits and underscores"),
+        (["migrate", "--content-days", "0"], "not in the range"),
+        (["erase"], "name a --conversation or a --subject"),
+    ],
+)
+def test_bad_settings_are_refused(arguments, message):
+    assert message in callproof(*arguments, expect=2)

@@ -1,0 +1,150 @@
+import json
+from datetime import UTC, datetime
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from callproof_connectors.clickhouse.writer import Writer
+from callproof_connectors.consuming import Batch, Consumed, Unreadable
+from callproof_schemas import topics
+from callproof_schemas.catalog import current_schema
+from callproof_schemas.errors import UnreadableRecordError
+from tests.support.storage import (
+    DAY,
+    NOW,
+    VIEWS,
+    age,
+    column,
+    conversation,
+    counts,
+    dead_letter,
+    store,
+)
+
+
+def test_an_event_is_stored_whole(clickhouse):
+    error = {"category": "permission", "message": "No 'access'\\", "error_code": "403"}
+    labels = {"tenant": "acme", "release": "1.2", "attributes": {"region": "서울"}}
+    event = conversation()[0] | {"type": "execution-end", "labels": labels, "error": error}
+    event |= {"call_id": "1", "tool": "pay", "execution_id": "x", "outcome": "failed"}
+    store(clickhouse, [event | {"detail": {"operation_id": "job"}}], at=NOW + 5000)
+
+    [row] = clickhouse.query("SELECT * FROM events").named_results()
+
+    assert (row["type"], row["tool"], row["status"]) == ("execution-end", "pay", "failed")
+    assert (row["tenant"], row["subject"], row["attributes"]) == ("acme", "", {"region": "서울"})
+    assert (row["error_category"], row["error_message"]) == ("permission", "No 'access'\\")
+    assert row["occurred_at"] == datetime.fromtimestamp(NOW / 1e6, UTC)
+    assert (row["received_at"] - row["occurred_at"]).microseconds == 5000
+    assert json.loads(row["details"])["detail"]["operation_id"] == "job"
+
+
+def test_the_highest_revision_is_read_and_a_retracted_call_is_not(clickhouse):
+    call = conversation()[1]
+    other = call | {"id": "other"}
+    store(clickhouse, [call | {"revision": 3, "state": "verified"}, other])
+    store(clickhouse, [call | {"revision": 2}, other | {"revision": 2, "retracted": True}])
+
+    for source in ("calls", "calls_since(since = now() - 3600)"):
+        assert column(clickhouse, f"SELECT state FROM {source}") == ["verified"]
+
+
+def test_a_replay_on_a_later_day_counts_once(clickhouse):
+    first = conversation(at=NOW - 5 * DAY)
+    store(clickhouse, first)
+    age(clickhouse, 5)
+    again = [each | {"revision": 2} for each in conversation()[:4]]
+    store(clickhouse, [*again, first[4]])
+
+    assert counts(clickhouse, "stored_") == [2] * 5
+    assert counts(clickhouse) == [1] * 5
+    assert column(clickhouse, "SELECT toUnixTimestamp64Micro(received_at) FROM events") == [
+        NOW - 5 * DAY
+    ]
+    for view in VIEWS[:4]:
+        for days in (1, 10):
+            query = f"SELECT count() FROM {view}_since(since = now() - INTERVAL {days} DAY)"
+            assert column(clickhouse, query) == [1]
+
+
+def test_a_view_since_sees_later_revisions_and_reads_no_older_day(clickhouse):
+    old = conversation(at=NOW - 5 * DAY)
+    store(clickhouse, old)
+    age(clickhouse, 5)
+    store(clickhouse, [old[3] | {"revision": 2, "status": "resolved"}])
+
+    since = "SELECT status FROM anomalies_since(since = now() - INTERVAL {} DAY)".format
+    assert column(clickhouse, since(6)) == ["resolved"]
+    assert column(clickhouse, since(1)) == []
+    [estimate] = clickhouse.query(f"EXPLAIN ESTIMATE {since(1)}").named_results()
+    assert estimate["parts"] == 1
+
+
+def test_wrong_clocks_do_not_spread_an_insert_over_partitions(clickhouse):
+    event = conversation()[0]
+    years = [event | {"event_id": str(n), "occurred_at": n * 40 * DAY} for n in range(1000)]
+    store(clickhouse, years, at=NOW)
+
+    assert column(clickhouse, "SELECT (count(), uniqExact(_part)) FROM stored_events") == [
+        (1000, 1)
+    ]
+
+
+def test_the_workers_dead_letter_replaces_the_sinks_own(clickhouse):
+    store(clickhouse, [dead_letter(b"\xff\x00junk", offset=7)])
+    error = UnreadableRecordError("not_avro", "no framing")
+    unreadable = [
+        Unreadable(topic, 0, 7, NOW // 1000, error) for topic in ("tool-request", "calls")
+    ]
+    Writer(clickhouse).write(Batch([], unreadable))
+
+    query = "SELECT (topic, hex(payload)) FROM dead_letters ORDER BY topic"
+    assert column(clickhouse, query) == [("calls", ""), ("tool-request", "FF006A756E6B")]
+
+
+_SIMPLE = {
+    "null": st.none(),
+    "boolean": st.booleans(),
+    "int": st.integers(-(2**31), 2**31 - 1),
+    "long": st.integers(-(2**63), 2**63 - 1) | st.sampled_from([-(2**63), 2**63 - 1]),
+    "string": st.text(max_size=5),
+    "bytes": st.binary(max_size=20),
+}
+
+
+def values_of(schema):
+    """Anything that an Avro schema allows."""
+    if isinstance(schema, str):
+        return _SIMPLE[schema]
+    if isinstance(schema, list):
+        return st.one_of(map(values_of, schema))
+    match schema["type"]:
+        case "record":
+            return st.fixed_dictionaries(
+                {f["name"]: values_of(f["type"]) for f in schema["fields"]}
+            )
+        case "enum":
+            return st.sampled_from(schema["symbols"])
+        case "array":
+            return st.lists(values_of(schema["items"]), max_size=2)
+        case "map":
+            return st.dictionaries(_SIMPLE["string"], values_of(schema["values"]), max_size=2)
+    return _SIMPLE[schema["type"]]
+
+
+def consumed_from(topic):
+    record = values_of(current_schema(topic)).map(lambda fields: fields | {"type": topic})
+    return st.builds(Consumed, st.just(topic), st.just(0), st.just(0), _SIMPLE["long"], record)
+
+
+def test_no_record_can_wedge_the_writer_or_its_readers(clickhouse):
+    writer = Writer(clickhouse)
+
+    @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=HealthCheck)
+    @given(st.tuples(*map(consumed_from, 2 * (*topics.INPUTS, *topics.OUTPUTS))))
+    def write(records):
+        assert sum(writer.write(Batch(list(records), [])).values()) == len(records)
+
+    write()
+    for view in VIEWS:
+        assert clickhouse.query(f"SELECT * FROM {view}").result_rows
