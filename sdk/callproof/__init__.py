@@ -1,1 +1,71 @@
-"""What an agent imports."""
+"""Records what an agent's model asked for, what its tools did, and what it then said.
+
+import callproof
+
+@callproof.tool
+def create_ticket(title: str) -> dict: ...
+
+with callproof.conversation("c-1", agent="support") as conversation:
+    with conversation.turn("File a bug") as turn:
+        create_ticket("Login fails")
+        turn.output("I created the ticket.")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from callproof._call import Call as Call
+    from callproof._context import complete as complete
+    from callproof._context import resume as resume
+    from callproof._errors import ToolError as ToolError
+    from callproof._execution import Execution as Execution
+    from callproof._guard import GuardResult as GuardResult
+    from callproof._guard import guard as guard
+    from callproof._matching import execute as execute
+    from callproof._runtime import configure as configure
+    from callproof._runtime import dropped_events as dropped_events
+    from callproof._runtime import flush as flush
+    from callproof._scope import current_execution as current_execution
+    from callproof._scope import current_turn as current_turn
+    from callproof._tool import tool as tool
+    from callproof._turn import Conversation as Conversation
+    from callproof._turn import Turn as Turn
+    from callproof._turn import conversation as conversation
+    from callproof._verification import Check as Check
+    from callproof.providers import wrap as wrap
+
+# Loaded on first use: pytest imports this package in every project that has it installed.
+_HOMES = {
+    "Call": "_call",
+    "Check": "_verification",
+    "Conversation": "_turn",
+    "Execution": "_execution",
+    "GuardResult": "_guard",
+    "ToolError": "_errors",
+    "Turn": "_turn",
+    "complete": "_context",
+    "configure": "_runtime",
+    "conversation": "_turn",
+    "current_execution": "_scope",
+    "current_turn": "_scope",
+    "dropped_events": "_runtime",
+    "execute": "_matching",
+    "flush": "_runtime",
+    "guard": "_guard",
+    "resume": "_context",
+    "tool": "_tool",
+    "wrap": "providers",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'callproof' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"callproof.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -7,6 +7,9 @@ from typing import Any
 
 import msgspec
 
+Content = str | bytes
+"""Text, or a snapshot of an object as JSON."""
+
 CUT = "…[cut]"
 NOT_JSON: Any = object()
 
@@ -34,14 +37,17 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
-def snapshot(value: object) -> str | bytes | None:
+def snapshot(value: object) -> Content | None:
     """A copy that later changes to `value` cannot reach: text as it is, the rest as JSON."""
     if value is None or type(value) is str:
         return value
     try:
         return encode(value)
     except Exception:  # A cycle, a lone surrogate, or a key that JSON cannot hold.
-        return ascii(value)
+        try:
+            return ascii(value)
+        except Exception:
+            return f"<{type(value).__name__}>"
 
 
 def as_text(content: object) -> str:
@@ -53,7 +59,7 @@ def as_text(content: object) -> str:
     return content if content.isascii() else _SURROGATE.sub("\ufffd", content)
 
 
-def parse(text: str | bytes) -> Any:
+def parse(text: Content) -> Any:
     """The JSON value, or `NOT_JSON`."""
     try:
         return _decode(text)

@@ -1,0 +1,31 @@
+"""What the code that runs a tool knows about it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from callproof._masking.content import Content, parse
+from callproof._safety import never_raises
+from callproof_schemas import Record
+
+if TYPE_CHECKING:
+    from callproof._ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    definition: Record
+    key_of: Callable[[Mapping[str, Any]], object] | None = None
+    """From a call's arguments, what makes it one business operation."""
+
+    @never_raises
+    def idempotency_key(self, ledger: "Ledger", arguments: Content | None) -> str | None:
+        if self.key_of is None:
+            return None
+        operation = [ledger.conversation_id, self.name, self.key_of(parse(arguments or "{}"))]
+        return ledger.runtime.config.masker.digest(operation)
+
+
+declared: dict[str, Declaration] = {}
+"""The decorated tools, by name."""

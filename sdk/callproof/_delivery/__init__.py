@@ -1,0 +1,11 @@
+"""From the agent's thread to Kafka or a file, without ever making the agent wait.
+
+    agent -> queue -> writer thread (check, mask) -> spool -> sender thread (Avro) -> Kafka
+
+Every event passes through the spool and leaves it once Kafka has acknowledged it, so an outage
+takes no other path than a good day does.
+"""
+
+from callproof._delivery.pipeline import Pipeline
+
+__all__ = ["Pipeline"]

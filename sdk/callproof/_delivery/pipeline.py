@@ -1,0 +1,216 @@
+"""The queue in memory, and the thread that empties it."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from typing import Protocol
+
+from callproof._config import Config
+from callproof._ledger import Ledger
+from callproof._masking.content import encode
+from callproof._prepare import prepare
+from callproof._runtime import lock
+from callproof._safety import log, never_raises, report_fault, warn
+from callproof_schemas import Record
+
+MAX_QUEUE_BYTES = 64 * 1024 * 1024
+LINGER_SECONDS = 0.05
+
+_BATCH_BYTES = 256 * 1024
+_MAX_MARKED_LOSSES = 10_000
+
+_Queued = tuple[Record, int, Ledger]
+
+
+class Destination(Protocol):
+    dropped: int
+
+    def write(self, lines: bytes, *, urgent: bool = False) -> bool:
+        """Takes masked events as JSON Lines, all or none. Urgent ones may pass its bound."""
+
+    def flush(self, deadline: float) -> bool: ...
+
+    def close(self, deadline: float) -> None: ...
+
+    def abandon(self) -> None:
+        """In a forked child: lets go of what is the parent's."""
+
+
+class Pipeline:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._destination: Destination | None = None
+        self._started = self._closed = False
+        self._queue: deque[_Queued] = deque()
+        self._queued_bytes = self._accepted = self._written = self._dropped = 0
+        self._unmarked: dict[Ledger, Record] = {}
+        self._has_work = threading.Event()
+        self._hurry = threading.Event()
+        self._progress = threading.Condition()
+
+    @property
+    def dropped(self) -> int:
+        return self._dropped + (self._destination.dropped if self._destination else 0)
+
+    def start(self) -> None:
+        """Raises `ValueError` if the destination can never work."""
+        self._started = True
+        if not self._config.sample_rate:
+            return
+        if self._config.file:
+            self._destination = _File(self._config.file)
+        else:
+            from callproof._delivery.kafka import KafkaDestination
+
+            self._destination = KafkaDestination(self._config)
+        threading.Thread(target=self._run, name="callproof-writer", daemon=True).start()
+        atexit.register(self.close)
+        # A multiprocessing child leaves through os._exit, which skips atexit.
+        if processes := sys.modules.get("multiprocessing.util"):
+            processes.Finalize(None, self.close, exitpriority=0)
+
+    def put(self, event: Record, size: int, ledger: Ledger) -> None:
+        if not self._started:
+            try:
+                self.start()
+            except (ValueError, RuntimeError) as error:
+                log.error("Callproof sends nothing: %s", error)
+                self._destination = None
+        if self._destination is None or self._queued_bytes > MAX_QUEUE_BYTES:
+            self._drop(event, ledger)
+            return
+        self._queue.append((event, size, ledger))
+        self._queued_bytes += size
+        self._accepted += 1
+        if self._closed:
+            # From an exit handler that runs after ours.
+            self._write_queued(self._destination)
+        elif not self._has_work.is_set():
+            self._has_work.set()
+
+    def flush(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        if self._destination is None:
+            return not self._dropped
+        return self._wait_for_writer(deadline) and self._destination.flush(deadline)
+
+    @never_raises
+    def close(self) -> None:
+        if self._closed or self._destination is None:
+            return
+        atexit.unregister(self.close)
+        deadline = time.monotonic() + self._config.exit_timeout
+        if not self._wait_for_writer(deadline):
+            log.warning("Callproof ran out of time, and lost %d events", len(self._queue))
+        self._closed = True
+        self._has_work.set()
+        self._destination.close(deadline)
+        if self.dropped:
+            log.warning("Callproof dropped %d events in all", self.dropped)
+
+    def for_child(self) -> "Pipeline":
+        if self._destination:
+            self._destination.abandon()
+        self._destination = None
+        return Pipeline(self._config)
+
+    def _wait_for_writer(self, deadline: float) -> bool:
+        target = self._accepted
+        self._hurry.set()
+        with self._progress:
+            return self._progress.wait_for(
+                lambda: self._written >= target, deadline - time.monotonic()
+            )
+
+    def _run(self) -> None:
+        while not self._closed and (destination := self._destination):
+            self._has_work.wait()
+            self._hurry.wait(LINGER_SECONDS)
+            self._has_work.clear()
+            self._hurry.clear()
+            self._write_queued(destination)
+
+    def _write_queued(self, destination: Destination) -> None:
+        while batch := self._take_batch():
+            self._write(destination, batch)
+            self._mark_losses(destination)
+            with self._progress:
+                self._written += len(batch)
+                self._progress.notify_all()
+
+    def _take_batch(self) -> list[_Queued]:
+        batch, size = [], 0
+        with lock:
+            while self._queue and size < _BATCH_BYTES:
+                batch.append(self._queue.popleft())
+                size += batch[-1][1]
+            self._queued_bytes -= size
+        return batch
+
+    def _write(self, destination: Destination, batch: list[_Queued]) -> None:
+        lines, kept = [], []
+        for event, _, ledger in batch:
+            try:
+                lines.append(encode(prepare(event, self._config.masker)))
+                kept.append((event, ledger))
+            except Exception as error:
+                report_fault(error)
+                self._drop(event, ledger)
+        if lines and not destination.write(b"\n".join(lines) + b"\n"):
+            for event, ledger in kept:
+                self._drop(event, ledger)
+
+    def _drop(self, event: Record, ledger: Ledger) -> None:
+        with lock:
+            self._dropped += 1
+            # One hole is enough to show that a producer's record has gaps.
+            if not ledger.has_marked_loss and len(self._unmarked) < _MAX_MARKED_LOSSES:
+                self._unmarked[ledger] = event
+        if self._destination:
+            warn("Callproof is dropping events, %d so far. They show as gaps.", self._dropped)
+
+    @never_raises
+    def _mark_losses(self, destination: Destination) -> None:
+        with lock:
+            unmarked, self._unmarked = self._unmarked, {}
+        for ledger, lost in unmarked.items():
+            marker = prepare(ledger.marker_after(lost), self._config.masker)
+            ledger.has_marked_loss = destination.write(encode(marker) + b"\n", urgent=True)
+
+
+class _File:
+    """Several processes may share one: each batch is a single append."""
+
+    dropped = 0
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._append(b"")
+        except OSError as error:
+            raise ValueError(f"cannot write {path}: {error.strerror}") from error
+
+    def write(self, lines: bytes, *, urgent: bool = False) -> bool:
+        try:
+            self._append(lines)
+        except OSError as error:
+            warn("Callproof cannot write %s: %s", self._path, error.strerror)
+            return False
+        return True
+
+    def _append(self, lines: bytes) -> None:
+        with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(lines)
+
+    def flush(self, deadline: float) -> bool:
+        return True
+
+    def close(self, deadline: float) -> None:
+        pass
+
+    def abandon(self) -> None:
+        pass

@@ -1,0 +1,96 @@
+"""Judges a draft answer before the user sees it, with the worker's engine and no broker."""
+
+import threading
+from dataclasses import dataclass
+
+from callproof._ledger import Ledger
+from callproof._masking import Masker
+from callproof._runtime import lock
+from callproof._safety import never_raises
+from callproof._scope import current_turn
+from callproof._turn import Turn, conversation
+from callproof_schemas import Record, topics
+
+_WHY = {
+    "no_call": "no tool call did this",
+    "call_failed": "the tool call failed",
+    "denied": "the tool call was denied",
+    "not_finished": "the work has not finished",
+    "outcome_unknown": "the outcome of the tool call is unknown",
+    "unverified": "the effect has not been verified",
+    "verification_failed": "a check of the effect failed",
+    "wrong_target": "no tool call or result has that identifier",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardResult:
+    claims: tuple[Record, ...] = ()
+    """Every claim in the draft, each with its `text`, `verdict` and `reason`."""
+
+    @property
+    def unsupported(self) -> tuple[Record, ...]:
+        return tuple(claim for claim in self.claims if claim["verdict"] == "unsupported")
+
+    @property
+    def ok(self) -> bool:
+        return not self.unsupported
+
+    @property
+    def correction(self) -> str | None:
+        """A message for the model, or None if the draft is fine."""
+        if self.ok:
+            return None
+        return "\n".join(
+            [
+                "Your draft says things that the tool results do not show:",
+                *(
+                    f'- "{claim["text"]}": {_WHY.get(claim["reason"], claim["reason"])}.'
+                    for claim in self.unsupported
+                ),
+                "Do the work if it can safely be done, or tell the user what really happened.",
+            ]
+        )
+
+
+def guard(draft: str, *, turn: Turn | None = None) -> GuardResult:
+    """Judges `draft` by what this process has seen of the conversation. Publishes nothing."""
+    turn = turn or current_turn() or conversation().turn()
+    return GuardResult(claims=tuple(_judge(draft, turn) or ()))
+
+
+@never_raises
+def _judge(draft: str, turn: Turn) -> list[Record]:
+    ledger = turn._ledger
+    judge = ledger.judge or Judge(ledger)
+    with lock:
+        judge = ledger.judge = ledger.judge or judge
+    return judge.judge(draft, turn)
+
+
+class Judge:
+    """An engine for one conversation. Agents that never ask for one never pay for it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        from callproof_streams.engine import Engine
+        from callproof_streams.engine.policy import load_policy
+
+        path = ledger.runtime.config.policy
+        self._engine = Engine(load_policy(path) if path else None)
+        # Nothing leaves the process, and the model needs its own words back.
+        self._masker = Masker(mode="off")
+        self._lock = threading.Lock()
+
+    def judge(self, draft: str, turn: Turn) -> list[Record]:
+        from callproof._prepare import prepare
+
+        ledger = turn._ledger
+        with self._lock:
+            with lock:
+                events = ledger.take_history()
+                output = {"type": topics.MODEL_OUTPUT, "text": draft, "finish": "completed"}
+                ledger.stamp(turn._header, output, ledger.producer_id, ledger.seq)
+            now_ms = output["occurred_at"] // 1000
+            for event in events:
+                self._engine.add(prepare(event, self._masker), now_ms)
+            return self._engine.judge(prepare(output, self._masker))

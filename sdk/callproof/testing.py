@@ -1,0 +1,144 @@
+"""Evidence for tests: what an agent did, judged in memory by the engine that runs in production."""
+
+from dataclasses import replace
+from os import PathLike
+from typing import Self
+
+from callproof import _runtime
+from callproof._config import Config
+from callproof._ledger import Ledger
+from callproof._masking import Mode
+from callproof._prepare import prepare
+from callproof._runtime import Runtime
+from callproof_schemas import Record
+from callproof_schemas.events import parse_event
+from callproof_schemas.results import SEVERITIES
+from callproof_schemas.settings import KafkaSettings
+from callproof_streams.engine.policy import load_policy
+
+__all__ = ["Recorder"]
+
+
+class _Memory:
+    dropped = 0
+
+    def __init__(self) -> None:
+        self.raw: list[Record] = []
+
+    def put(self, event: Record, size: int, ledger: Ledger) -> None:
+        self.raw.append(event)
+
+    def flush(self, timeout: float) -> bool:
+        return True
+
+    def close(self) -> None:
+        pass
+
+    def for_child(self) -> Self:
+        return self
+
+
+class Recorder:
+    """Inside its block, this process's events come here and go nowhere else.
+
+    Records are dicts, laid out as their Avro schemas.
+    """
+
+    def __init__(
+        self, *, policy: str | PathLike[str] | None = None, masking: Mode = "masked"
+    ) -> None:
+        config = Config.from_env(kafka=KafkaSettings(), masking=masking, policy=policy)
+        self._memory = _Memory()
+        self._runtime = Runtime(replace(config, sample_rate=1), self._memory)
+        self._waited_ms = 0
+
+    def __enter__(self) -> Self:
+        self._former = _runtime.replace(self._runtime)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _runtime.replace(self._former)
+
+    def advance(self, seconds: float) -> None:
+        """Judges as if this much more time had passed since the last event, so deadlines fire."""
+        self._waited_ms += round(seconds * 1000)
+
+    @property
+    def events(self) -> list[Record]:
+        """As they would have been published."""
+        masker = self._runtime.config.masker
+        return [parse_event(prepare(event, masker)) for event in list(self._memory.raw)]
+
+    @property
+    def calls(self) -> list[Record]:
+        return self._results("calls")
+
+    @property
+    def claims(self) -> list[Record]:
+        return self._results("claims")
+
+    @property
+    def anomalies(self) -> list[Record]:
+        """The open ones."""
+        return [each for each in self._results("anomalies") if each["status"] == "open"]
+
+    def assert_clean(self, *, severity: str = "warning") -> None:
+        """No anomaly of this severity or above. Recording nothing at all is a failure too."""
+        __tracebackhide__ = True
+        serious = SEVERITIES[SEVERITIES.index(severity) :]
+        self._require(bool(self._memory.raw), "some events")
+        found = [each for each in self.anomalies if each["severity"] in serious]
+        self._require(not found, "no anomaly")
+
+    def assert_anomaly(self, kind: str, *, reason: str | None = None) -> Record:
+        """Returns the first that matches."""
+        __tracebackhide__ = True
+        found = [
+            each
+            for each in self.anomalies
+            if each["kind"] == kind and reason in (None, each["reason"])
+        ]
+        self._require(bool(found), f"{kind}/{reason}" if reason else kind)
+        return found[0]
+
+    def assert_called(
+        self, tool: str, *, state: str | None = None, times: int | None = None
+    ) -> None:
+        """At least once, or exactly `times`, counting only calls in `state` if it is given."""
+        __tracebackhide__ = True
+        count = sum(each["tool"] == tool and state in (None, each["state"]) for each in self.calls)
+        expected = f"{'a' if times is None else times} {state or 'recorded'} call(s) of {tool}"
+        self._require(count > 0 if times is None else count == times, expected)
+
+    def _require(self, holds: bool, expected: str) -> None:
+        __tracebackhide__ = True
+        if holds:
+            return
+        lines = [
+            f"Expected {expected}. The evidence:",
+            *(
+                f"  call     {each['tool']} ({each['call_id']}): {each['state']}"
+                for each in self.calls
+            ),
+            *(f"  claim    {each['text']!r}: {each['verdict']}" for each in self.claims),
+            *(
+                f"  anomaly  {each['kind']}/{each['reason']} ({each['severity']}): {each['summary']}"
+                for each in self.anomalies
+            ),
+        ]
+        raise AssertionError("\n".join(lines))
+
+    def _results(self, kind: str) -> list[Record]:
+        from callproof_streams.engine import Engine, latest
+
+        path = self._runtime.config.policy
+        engine = Engine(load_policy(path) if path else None)
+        now_ms = 0
+        for event in self.events:
+            now_ms = max(now_ms, event["occurred_at"] // 1000)
+            engine.add(event, now_ms)
+        records = engine.settle(now_ms)
+        if self._waited_ms:
+            records += engine.advance(engine.clock_ms + self._waited_ms)
+        found = [each for each in latest(records) if each["type"] == kind]
+        return sorted(found, key=lambda each: (each["occurred_at"], each.get("span_start", 0)))
