@@ -1,0 +1,1 @@
+"""Transcript and event files, read into events for `audit` and `replay`."""

@@ -1,0 +1,197 @@
+"""Turns one transcript into the events that an instrumented agent would have sent."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from callproof.providers._formats.parts import (
+    Approval,
+    AssistantText,
+    Call,
+    Part,
+    Result,
+    Tool,
+    UserText,
+)
+from callproof_connectors.transcripts import fields
+from callproof_connectors.transcripts.messages import Message, Transcript
+from callproof_schemas import Record, topics
+
+AGENT = "transcript"
+
+
+def transcript_events(transcript: Transcript, *, now_us: int) -> list[Record]:
+    """Not masked yet. All but `occurred_at` is the same every time."""
+    return _Conversion(transcript, now_us).events()
+
+
+@dataclass(eq=False)
+class _Request:
+    call: Call
+    place: str
+    given_id: str
+    index: int
+    turn: int
+
+
+class _Conversion:
+    def __init__(self, transcript: Transcript, now_us: int) -> None:
+        self._transcript = transcript
+        self._now_us = now_us
+        identity = ascii((transcript.id, transcript.fingerprint))
+        self._producer = hashlib.sha256(identity.encode()).hexdigest()[:24]
+        self._events: list[Record] = []
+        self._index = 0
+        self._turn = 0
+        self._turn_is_open = False
+        self._user_request: str | None = None
+        self._tools = {tool.name: tool for tool in transcript.tools}
+        self._tools_changed = bool(self._tools)
+        self._unanswered: dict[str, list[_Request]] = {}
+        self._answered: dict[str, _Request] = {}
+        self._unshown: list[Record] = []
+
+    def events(self) -> list[Record]:
+        messages = self._transcript.messages
+        open_from = _open_from(messages)
+        for self._index, message in enumerate(messages):
+            if self._index == open_from:
+                self._end_turn_of_passed_calls()
+            self._read(message.parts)
+        if open_from is None:
+            self._end_turn_of_passed_calls()
+        return self._events
+
+    def _read(self, parts: list[Part]) -> None:
+        for position, part in enumerate(parts):
+            place = f"{self._index}.{position}"
+            match part:
+                case UserText():
+                    self._end_turn()
+                    self._user_request = "\n".join(filter(None, (self._user_request, part.text)))
+                case Call():
+                    self._request(part, place)
+                case Result():
+                    self._end(part, place)
+                case Approval():
+                    self._decide(part)
+                case Tool():
+                    self._offer(part)
+        if _is_response(parts):
+            self._output(parts)
+
+    def _request(self, call: Call, place: str) -> None:
+        given_id = call.call_id
+        call = replace(call, call_id=given_id or f"call-{place}")
+        if call.built_in and call.tool not in self._tools:
+            self._offer(Tool(call.tool))
+        if call.former_call_id:
+            self._unanswered.pop(call.former_call_id, None)
+        waiting = self._unanswered.setdefault(given_id, [])
+        waiting.append(_Request(call, place, given_id, self._index, self._turn))
+        request = fields.request(call, self._tools.get(call.tool))
+        request["response_id"] = self._response_id()
+        self._add(topics.TOOL_REQUEST, request)
+        if call.needs_approval:
+            self._add(topics.TOOL_REQUEST, request | {"phase": "approval_required"})
+
+    def _end(self, result: Result, place: str) -> None:
+        turn = None
+        if request := self._request_of(result):
+            result = replace(result, call_id=request.call.call_id, tool=request.call.tool)
+            place, turn = request.place, request.turn
+            self._answered[result.call_id] = request
+        self._add(topics.EXECUTION_END, fields.end(result, f"{self._producer}-run-{place}"), turn)
+        self._unshown.append(fields.shown(result))
+
+    def _request_of(self, result: Result) -> _Request | None:
+        """Ids come back in later turns, so the latest response that fits has it, in its order."""
+        fitting = self._unanswered.get(result.call_id) if result.call_id else None
+        if not fitting:
+            others = self._unanswered.get("", []) if result.call_id else self._all_unanswered()
+            fitting = [each for each in others if result.tool in ("", each.call.tool)]
+        if not fitting:
+            return self._answered.get(result.call_id)
+        request = min(fitting, key=lambda each: (-each.index, each.call.tool != result.tool))
+        self._unanswered[request.given_id].remove(request)
+        if not self._unanswered[request.given_id]:
+            del self._unanswered[request.given_id]
+        return request
+
+    def _all_unanswered(self) -> list[_Request]:
+        return [request for waiting in self._unanswered.values() for request in waiting]
+
+    def _decide(self, approval: Approval) -> None:
+        for request in self._unanswered.get(approval.call_id, []):
+            decision = {
+                "call_id": approval.call_id,
+                "tool": request.call.tool,
+                "executor": request.call.executor,
+                "phase": "approved" if approval.approved else "denied",
+                "detail": {"note": approval.reason},
+            }
+            self._add(topics.TOOL_REQUEST, decision, request.turn)
+
+    def _offer(self, tool: Tool) -> None:
+        if self._tools:  # One tool does not make an unknown list known.
+            self._tools[tool.name] = tool
+            self._tools_changed = True
+
+    def _output(self, parts: list[Part]) -> None:
+        tools = fields.offered(self._tools.values()) if self._tools_changed else None
+        output = {
+            "text": fields.said(parts),
+            "response_id": self._response_id(),
+            "finish": fields.finish(parts),
+            "prompt": {"user_request": self._user_request or None, "tools": tools},
+            "shown": self._unshown,
+        }
+        self._add(topics.MODEL_OUTPUT, output)
+        self._user_request, self._tools_changed, self._unshown = None, False, []
+        self._turn_is_open = True
+
+    def _end_turn_of_passed_calls(self) -> None:
+        """The last turn has no user message to end it, and only a turn's end makes an orphan."""
+        if any(each.turn == self._turn for each in self._all_unanswered()):
+            self._end_turn()
+
+    def _end_turn(self) -> None:
+        if self._turn_is_open:
+            self._add(topics.MODEL_OUTPUT, {"turn_ended": True})
+            self._turn += 1
+            self._turn_is_open = False
+
+    def _response_id(self) -> str:
+        return f"{self._producer}-response-{self._index}"
+
+    def _add(self, topic: str, content: Record, turn: int | None = None) -> None:
+        seq = len(self._events)
+        envelope = {
+            "type": topic,
+            "event_id": f"{self._producer}-{seq}",
+            "conversation_id": self._transcript.id,
+            "request_id": f"{self._producer[:8]}-turn-{self._turn if turn is None else turn}",
+            "agent": AGENT,
+            "occurred_at": self._now_us + seq,
+            "producer_id": self._producer,
+            "seq": seq,
+            "labels": {"attributes": {"message_index": str(self._index)}},
+        }
+        self._events.append(envelope | content)
+
+
+def _is_response(parts: list[Part]) -> bool:
+    return any(isinstance(part, AssistantText | Call) for part in parts)
+
+
+def _makes_calls(message: Message) -> bool:
+    return any(isinstance(part, Call) for part in message.parts)
+
+
+def _open_from(messages: list[Message]) -> int | None:
+    """Where the last response starts, if it makes calls: their results may be yet to come."""
+    start = max((i for i, each in enumerate(messages) if _is_response(each.parts)), default=None)
+    if start is None or not _makes_calls(messages[start]):
+        return None
+    while start and messages[start - 1].is_item and _makes_calls(messages[start - 1]):
+        start -= 1
+    return start

@@ -1,0 +1,63 @@
+"""The parts of a message as the fields of events, for transcripts and spans alike."""
+
+from collections.abc import Iterable
+
+from callproof._masking.content import NOT_JSON, parse
+from callproof.providers._formats.parts import AssistantText, Call, Part, Result, Tool
+from callproof_schemas import Record
+
+
+def request(call: Call, tool: Tool | None) -> Record:
+    return {
+        "call_id": call.call_id,
+        "tool": call.tool,
+        "phase": "arguments_done",
+        "executor": call.executor,
+        "item_id": call.item_id,
+        "arguments": call.arguments,
+        "syntax_valid": None if call.free_text else parse(call.arguments) is not NOT_JSON,
+        "detail": {"former_call_id": call.former_call_id, "parent_call_id": call.parent_call_id},
+    }
+
+
+def end(result: Result, execution_id: str) -> Record:
+    """The engine reads an inferred end's result for errors that carry no flag."""
+    outcome = "failed" if result.is_error else "accepted" if result.running else "succeeded"
+    return {
+        "call_id": result.call_id,
+        "tool": result.tool,
+        "execution_id": execution_id,
+        "outcome": outcome,
+        "result": result.text,
+        "detail": {"inferred": True, "tool_error": result.is_error},
+    }
+
+
+def shown(result: Result) -> Record:
+    return {
+        "call_id": result.call_id,
+        "tool": result.tool,
+        "is_error": result.is_error,
+        "excerpt": result.text,
+    }
+
+
+def offered(tools: Iterable[Tool]) -> list[Record]:
+    return [
+        {
+            "name": tool.name,
+            "definition": {"description": tool.description, "input_schema": tool.schema}
+            if tool.description or tool.schema
+            else None,
+        }
+        for tool in tools
+    ]
+
+
+def said(parts: list[Part]) -> str | None:
+    return "\n".join(part.text for part in parts if isinstance(part, AssistantText)) or None
+
+
+def finish(parts: list[Part]) -> str:
+    waits = any(isinstance(part, Call) and part.executor == "client" for part in parts)
+    return "tool_calls" if waits else "completed"

@@ -1,0 +1,51 @@
+"""Runs transcripts and events through the engine, with no servers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from callproof._masking import Masker
+from callproof_connectors.transcripts.conversion import transcript_events
+from callproof_connectors.transcripts.files import LoggedEvent
+from callproof_connectors.transcripts.messages import Transcript
+from callproof_schemas import Record
+from callproof_streams.engine import Engine, latest
+from callproof_streams.engine.claims.model import ClaimExtractor
+from callproof_streams.engine.policy import Policy
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One conversation."""
+
+    source: str
+    records: list[Record]
+    """Its calls, its claims and the anomalies that stay open."""
+
+
+def judge(
+    entries: Iterable[Transcript | LoggedEvent],
+    *,
+    masker: Masker,
+    policy: Policy | None = None,
+    extractor: ClaimExtractor | None = None,
+) -> Iterator[Judged]:
+    """Judges each transcript as it is read, and events once all are, since they interleave."""
+
+    def judge_one(source: str, events: Iterable[Record]) -> Judged:
+        engine = Engine(policy, extractor=extractor)
+        for event in events:
+            engine.add(masker.mask(event), now_ms)
+        records = latest(engine.settle(now_ms))
+        return Judged(source, [each for each in records if each.get("status") != "resolved"])
+
+    now_ms = time.time_ns() // 1_000_000
+    conversations: dict[str, list[LoggedEvent]] = defaultdict(list)
+    for entry in entries:
+        if isinstance(entry, Transcript):
+            yield judge_one(entry.source, transcript_events(entry, now_us=now_ms * 1000))
+        else:
+            conversations[entry.event["conversation_id"]].append(entry)
+    for logged in conversations.values():
+        yield judge_one(logged[0].source, [each.event for each in logged])

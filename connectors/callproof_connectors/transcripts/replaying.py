@@ -1,0 +1,42 @@
+"""Publishes transcripts and logged events to Kafka, marked as a replay."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from callproof._masking import Masker
+from callproof_connectors.transcripts.conversion import transcript_events
+from callproof_connectors.transcripts.files import LoggedEvent
+from callproof_connectors.transcripts.messages import Transcript
+from callproof_connectors.transcripts.publishing import Publisher
+from callproof_schemas import Record
+from callproof_schemas.settings import KafkaSettings
+
+_DELIVERY_TIMEOUT_SECONDS = 60
+
+
+def replay(
+    entries: Iterable[Transcript | LoggedEvent], kafka: KafkaSettings, *, masker: Masker
+) -> int:
+    """Returns the number of events once Kafka has them all, or raises `PublishError`."""
+    publisher = Publisher(kafka, masker, timeout_seconds=_DELIVERY_TIMEOUT_SECONDS)
+    return publisher.publish(map(_marked, _events(entries)))
+
+
+def _events(entries: Iterable[Transcript | LoggedEvent]) -> Iterator[Record]:
+    first_with_id: dict[str, str] = {}
+    for entry in entries:
+        if isinstance(entry, LoggedEvent):
+            yield entry.event
+            continue
+        # In one conversation, the calls of one transcript would back the claims of the other.
+        if first_with_id.setdefault(entry.id, entry.fingerprint) != entry.fingerprint:
+            entry = replace(entry, id=f"{entry.id}#{entry.fingerprint[:8]}")
+        yield from transcript_events(entry, now_us=time.time_ns() // 1000)
+
+
+def _marked(event: Record) -> Record:
+    labels = event.get("labels") or {}
+    # First, since the last attributes are the ones dropped where there are too many.
+    attributes = {"replay": "true", **labels.get("attributes", {})}
+    return event | {"labels": labels | {"attributes": attributes}}
