@@ -6,7 +6,11 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]  # It has no __all__.
+    AdminClient,
+    ConfigResource,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from callproof_schemas import topics
@@ -113,8 +117,9 @@ def register_schemas(settings: KafkaSettings) -> dict[str, int]:
 def _connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_SECONDS) -> AdminClient:
     # librdkafka retries for ever, and tells the cause only to this callback, while polled.
     errors: list[KafkaError] = []
+    config: dict[str, Any] = settings.client_config() | {"error_cb": errors.append, "log_level": 0}
     try:
-        admin = AdminClient(settings.client_config() | {"error_cb": errors.append, "log_level": 0})
+        admin = AdminClient(config)
     except KafkaException as error:
         raise SetupError(f"the Kafka settings are wrong: {error.args[0].str()}") from error
     where = f"Kafka at {settings.bootstrap_servers}"

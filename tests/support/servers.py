@@ -10,12 +10,14 @@ import base64
 import fcntl
 import random
 import shutil
+import signal
 import socket
 import subprocess
 import tarfile
 import tempfile
 import urllib.request
 import uuid
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -115,6 +117,9 @@ class _Server:
         self._process.terminate()
         self._process.wait(_START_SECONDS)
         self._process = None
+
+    def send_signal(self, number):
+        self._process.send_signal(number)
 
     def require_alive(self):
         if self._process and self._process.poll() is not None:
@@ -296,6 +301,15 @@ class SchemaRegistry:
     def __exit__(self, *_):
         self._server.kill()
         shutil.rmtree(self._folder)
+
+    @contextmanager
+    def frozen(self):
+        """It takes connections meanwhile, and answers none."""
+        self._server.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._server.send_signal(signal.SIGCONT)
 
     def _answers(self):
         self._server.require_alive()

@@ -13,12 +13,14 @@ class Publisher:
         self._producer = Producer(kafka.producer_config() | {"log_level": 0} | config)
         self._failures = []
 
-    def send(self, record):
+    def send(self, record, **options):
         """Queues an event or a result, keyed by its conversation."""
-        self.send_bytes(record["type"], record["conversation_id"], self._codec.encode(record))
+        value = self._codec.encode(record)
+        self.send_bytes(record["type"], record["conversation_id"], value, **options)
 
     def send_bytes(self, topic, key, value, **options):
         """`options` go to `Producer.produce`: `partition`, for one."""
+        self._producer.poll(0)
         while True:
             try:
                 return self._producer.produce(
