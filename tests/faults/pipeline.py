@@ -1,0 +1,207 @@
+"""Traffic, workers and a sink on one set of topics, each process ready to be broken."""
+
+import itertools
+import signal
+import threading
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from random import Random
+
+from aiokafka.partitioner import murmur2
+from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import workload
+from callproof_connectors.clickhouse import ClickHouseSettings, connect, migrate
+from callproof_schemas import admin, topics
+from callproof_streams.engine.policy import load_policy
+from tests.faults.outcome import compare
+from tests.support import commands
+from tests.support.script import Script
+from tests.support.servers import free_port
+from tests.support.topic_io import Publisher, read_topic
+from tests.support.waiting import wait_for
+
+SESSION_SECONDS = 3
+DEADLINE_SECONDS = 10
+"""Shorter than the outages, so that an outage taken for silence would show."""
+
+_POLICY = "[deadlines]\n" + "".join(
+    f'{name} = "{DEADLINE_SECONDS}s"\n' for name in ("stream", "start", "execution")
+)
+_HOUR_MICROS = 3_600_000_000
+
+
+def partition_of(key, count):
+    return (murmur2(key.encode()) & 0x7FFFFFFF) % count
+
+
+class Worker(commands.Service):
+    def __init__(self, kafka, policy_file):
+        self._port = free_port()
+        super().__init__(
+            *("worker", "--policy", policy_file, "--metrics-port", self._port),
+            *("--session-timeout", SESSION_SECONDS),
+            kafka=kafka,
+        )
+
+    def metric(self, name, **labels):
+        """The values of its samples: none while the worker is starting."""
+        assert self.running, f"the worker exited:\n{self.output[-4000:]}"
+        try:
+            with urllib.request.urlopen(
+                f"http://127.0.0.1:{self._port}/metrics", timeout=30
+            ) as page:
+                families = text_string_to_metric_families(page.read().decode())
+        except OSError:
+            return []
+        return [
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == f"callproof_{name}" and labels.items() <= sample.labels.items()
+        ]
+
+    @property
+    def partitions(self):
+        """How many it has taken and is working on."""
+        return len(self.metric("clock_delay_seconds")) if any(self.metric("ready")) else 0
+
+    def wait_for_progress(self):
+        for name, labels in (
+            ("records_total", {}),
+            ("checkpoints_total", {"outcome": "committed"}),
+        ):
+            self._wait_for_more(name, labels)
+
+    def _wait_for_more(self, name, labels):
+        before = sum(self.metric(name, **labels))
+        wait_for(lambda: sum(self.metric(name, **labels)) > before, f"{name} to grow")
+
+
+class Pipeline:
+    """Inside its `with` block, seeded traffic flows until `finish`."""
+
+    def __init__(self, kafka, folder, *, seed, rate=300):
+        self.kafka = kafka
+        self.random = Random(seed)
+        self.partition_count = admin.check_topics(kafka)
+        self.clickhouse = ClickHouseSettings(clickhouse_folder=str(folder / "clickhouse"))
+        self.events = []
+        self.unjudged_events = []
+        self.dead_letter_causes = []
+        self._seed, self._rate = seed, rate
+        self._policy_file = folder / "policy.toml"
+        self._policy_file.write_text(_POLICY)
+        self._admin = AdminClient(kafka.client_config() | {"log_level": 0})
+        self._sink_arguments = ("sink", "--clickhouse-folder", folder / "clickhouse")
+        self._sink_arguments += ("--metrics-port", 0)
+        self._services = []
+        self._ending = threading.Event()
+        self._stack = ExitStack()
+
+    def __enter__(self):
+        with connect(self.clickhouse) as client:
+            migrate(client)
+        threads = self._stack.enter_context(ThreadPoolExecutor(1))
+        self._stack.callback(self._ending.set)
+        conversations = workload.conversations(10**9, seed=self._seed, fault_rate=0.05)
+        conversations = itertools.takewhile(lambda _: not self._ending.is_set(), conversations)
+        traffic = workload.interleaved(map(_with_a_wrong_clock, conversations), concurrent=20)
+        self._traffic = threads.submit(self.publish, traffic, self._rate)
+        return self
+
+    def __exit__(self, *error):
+        self._stack.__exit__(*error)
+
+    def start_worker(self):
+        return self._start(Worker(self.kafka, self._policy_file))
+
+    def start_sink(self):
+        return self._start(commands.Service(*self._sink_arguments, kafka=self.kafka))
+
+    def publish(self, events, rate):
+        """Sends that many a second, as an emitter does: it keeps what Kafka cannot take yet."""
+        publisher = Publisher(self.kafka, **{"linger.ms": 50})
+        began = time.monotonic()
+        for count, event in enumerate(events):
+            if count % 20 == 0:
+                time.sleep(max(0, began + count / rate - time.monotonic()))
+            publisher.send(event, timestamp=event["occurred_at"] // 1000)
+            self.events.append(event)
+        publisher.flush()
+
+    def wait_until_shared(self, *workers):
+        def shared():
+            counts = [worker.partitions for worker in workers]
+            return all(counts) and sum(counts) == self.partition_count
+
+        wait_for(shared, f"{len(workers)} workers to share the partitions")
+
+    def freeze_in_a_checkpoint(self, worker):
+        """Returns with the worker stopped, and a transaction of its own open on the broker."""
+        deadline = time.monotonic() + 90
+        while time.monotonic() < deadline:
+            if opened := self._open_transactions():
+                worker.process.send_signal(signal.SIGSTOP)
+                # A commit that was on its way ends meanwhile, as does any of another worker.
+                time.sleep(0.3)
+                if opened & self._open_transactions():
+                    return
+                worker.process.send_signal(signal.SIGCONT)
+        raise AssertionError("never caught the worker inside a checkpoint")
+
+    def drain_workers(self):
+        """Ends the traffic, and returns once every partition has judged all of it."""
+        self._ending.set()
+        self._traffic.result()
+        names = (f"last-{number}" for number in itertools.count())
+        last = [
+            Script(next(n for n in names if partition_of(n, self.partition_count) == partition))
+            for partition in range(self.partition_count)
+        ]
+        for script in last:
+            script.request("call-1", "create_ticket", {})
+            script.answer()
+        self.publish([event for script in last for event in script.events], self._rate)
+
+        def all_accused():
+            assert any(service.running for service in self._services), "every service has exited"
+            accused = {each["conversation_id"] for each in read_topic(self.kafka, topics.ANOMALIES)}
+            return all(script.conversation_id in accused for script in last)
+
+        wait_for(all_accused, "the verdict on each partition's last conversation", timeout=180)
+
+    def finish(self):
+        self.drain_workers()
+        for service in self._services:
+            assert service.stop() == 0, service.output[-4000:]
+        commands.run(*self._sink_arguments, "--drain", kafka=self.kafka)
+        with connect(self.clickhouse) as client:
+            return compare(self, client, load_policy(self._policy_file))
+
+    def _start(self, service):
+        self._services.append(self._stack.enter_context(service))
+        return service
+
+    def _open_transactions(self):
+        """The partition and first offset of each, on the state topic."""
+        state = self.kafka.topic(topics.STATE)
+        ends = {TopicPartition(state, n): OffsetSpec.latest() for n in range(self.partition_count)}
+        written, stable = (
+            {
+                tp.partition: answer.result().offset
+                for tp, answer in self._admin.list_offsets(ends, isolation_level=level).items()
+            }
+            for level in (IsolationLevel.READ_UNCOMMITTED, IsolationLevel.READ_COMMITTED)
+        )
+        return {(number, stable[number]) for number in stable if stable[number] < written[number]}
+
+
+def _with_a_wrong_clock(events):
+    """Every agent's clock is off, by up to nine hours either way."""
+    skew = Random(events[0]["conversation_id"]).randint(-9, 9) * _HOUR_MICROS
+    return [event | {"occurred_at": event["occurred_at"] + skew} for event in events]
