@@ -1,20 +1,38 @@
 """`callproof alerts`."""
 
+import json
 import os
 import threading
+from datetime import timedelta
 from pathlib import Path
 
 import click
 
+from callproof._masking import Masker
 from callproof_cli.errors import BadInputError
-from callproof_cli.options import EXISTING_FILE, kafka_options, setting
+from callproof_cli.input_files import InputFiles
+from callproof_cli.masking import masker_options
+from callproof_cli.options import EXISTING_FILE, kafka_options, policy_option, setting
 from callproof_cli.service import service_options
+from callproof_cli.terminal import print_table
+from callproof_connectors.alerts.alert import Alert
 from callproof_connectors.alerts.endpoints import ALERTMANAGER_VARIABLE
-from callproof_connectors.alerts.rules import DEFAULT_RULES, RulesError
+from callproof_connectors.alerts.messages import for_webhook, timestamp
+from callproof_connectors.alerts.outbox import Notice
+from callproof_connectors.alerts.rehearsal import judge_in_time, read_audit, rehearse
+from callproof_connectors.alerts.rules import DEFAULT_RULES, Rules, RulesError, load_rules
 from callproof_connectors.alerts.service import Configuration, run_alerter
 from callproof_connectors.alerts.state import StateError
+from callproof_connectors.transcripts.json_values import InputError
 from callproof_schemas.settings import KafkaSettings
+from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
+
+_COLUMNS = ("Fired (UTC)", "Severity", "Alert", "Peak", "End", "Receivers", "Example")
+
+_serve_url_option = setting(
+    "--serve-url", default="http://127.0.0.1:8000", help="Where links find `callproof serve`."
+)
 
 
 class _RunByDefault(click.Group):
@@ -41,7 +59,7 @@ command = _RunByDefault()
     default="callproof-alerts.json",
     help="Keeps alerts and unsent notices. Put it on a disk that outlives the process.",
 )
-@setting("--serve-url", default="http://127.0.0.1:8000", help="Where links find `callproof serve`.")
+@_serve_url_option
 @setting("--alertmanager-url", help="A receiver, if the rules file names none.")
 @setting(
     "--group",
@@ -72,6 +90,58 @@ def run(
         run_alerter(kafka, configuration, state_path=state, group=group, monitor=monitor, stop=stop)
     except (RulesError, StateError) as error:
         raise BadInputError(str(error)) from error
+
+
+@command.command()
+@click.argument("rules_path", metavar="RULES", type=EXISTING_FILE)
+@click.argument("path", metavar="FILE", type=EXISTING_FILE)
+@setting(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="json prints one alert a line, as a webhook gets it.",
+)
+@_serve_url_option
+@policy_option
+@masker_options
+def test(
+    rules_path: Path, path: Path, output_format: str, serve_url: str, policy: Policy, masker: Masker
+) -> None:
+    """Show what would have fired. Nothing is sent.
+
+    FILE holds events, transcripts, or the output of `callproof audit --format json`.
+    """
+    files = InputFiles([path])
+    try:
+        rules = load_rules(rules_path)
+        records = read_audit(path)
+    except (RulesError, InputError) as error:
+        raise BadInputError(str(error)) from error
+    if records and any(rule.rate for rule in rules.rules):
+        click.echo("An audit lists no calls or claims, so every rate counts as 100%.", err=True)
+    alerts = rehearse(rules, records or judge_in_time(files, masker=masker, policy=policy))
+    if output_format == "json":
+        for alert in alerts:
+            click.echo(json.dumps(for_webhook(Notice("firing", alert, alert.id), serve_url)))
+    elif alerts:
+        print_table(_COLUMNS, [_row(alert, rules) for alert in alerts])
+    pages = sum(alert.labels["severity"] == "critical" for alert in alerts)
+    click.echo(f"Alerts: {len(alerts)} ({pages} critical).", err=True)
+    files.fail_on_problems()
+
+
+def _row(alert: Alert, rules: Rules) -> list[object]:
+    lasted = timedelta(seconds=((alert.ended_ms or 0) - alert.started_ms) // 1000)
+    return [
+        timestamp(alert.started_ms)[:19],
+        alert.labels["severity"],
+        alert.title,
+        alert.rate or alert.peak,
+        f"{alert.ending} after {lasted}",
+        ", ".join(name for name, each in rules.receivers.items() if each.takes(alert.labels)),
+        alert.summary,
+    ]
 
 
 @command.command()

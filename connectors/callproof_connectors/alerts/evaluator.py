@@ -13,10 +13,9 @@ import msgspec
 from callproof_connectors.alerts.alert import Alert, Ending, describe
 from callproof_connectors.alerts.labels import Labels, labels_of
 from callproof_connectors.alerts.rules import Rule, Rules
-from callproof_connectors.alerts.signals import Signal, signal_of
+from callproof_connectors.alerts.signals import CANARY_AGENT, Signal, signal_of
 from callproof_connectors.alerts.threshold import Breach, find_breach
 from callproof_connectors.alerts.volume import Slices, Volume
-from callproof_connectors.canary import CANARY_AGENT
 from callproof_schemas import Record, topics
 from callproof_schemas.results import SEVERITIES
 
@@ -77,6 +76,9 @@ class Evaluator:
             return None
         if not (known or (signal.open and any(_wants(rule, signal) for rule in self._rules.rules))):
             return None
+        # The event that confirms a fault seen live may come long after its deadline.
+        if known and not known.late:
+            signal.late = False
         self.memory.signals[signal.id] = signal
         return signal
 

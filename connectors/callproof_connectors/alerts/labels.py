@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from callproof_schemas import Record, topics
 from callproof_schemas.results import SEVERITIES, Layer, Owner
+from callproof_streams.engine.kinds import KINDS
 from callproof_streams.engine.policy import Section
 
 Labels = dict[str, str]
@@ -23,6 +24,7 @@ _NAMES = {
     topics.DEAD_LETTERS: ("topic", "cause", "owner", "conversation_id"),
 }
 _VALUES = {
+    "kind": tuple(KINDS),
     "severity": SEVERITIES,
     "owner": get_args(Owner),
     "layer": get_args(Layer),

@@ -6,6 +6,9 @@ from callproof_connectors.alerts.labels import Labels, labels_of
 from callproof_schemas import Record, topics
 from callproof_schemas.limits import MAX_NAME_CHARS
 
+CANARY_AGENT = "callproof-canary"
+"""No rule sees its records: Prometheus watches the canary."""
+
 _MAX_TEXT_CHARS = 500
 _DEAD_LETTER_ADVICE = (
     "Read the record on the dead-letters topic, and fix the producer that sent it."

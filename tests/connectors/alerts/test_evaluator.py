@@ -92,8 +92,9 @@ def test_a_warning_that_turns_critical_pages_then():
     driver = Driver()
     driver.add([warning(1)])
     assert not driver.run(20 * MINUTE)
-    driver.add([anomaly(1, revision=2, due_at=driver.now * 1000)])
-    assert driver.run(MINUTE)
+    driver.restart(down_ms=HOUR)
+    driver.add([anomaly(1, revision=2)])
+    assert [alert.labels["severity"] for alert in driver.run(MINUTE)] == ["critical"]
 
 
 def test_an_outage_seen_only_as_warnings_is_one_page_even_as_they_turn_critical():

@@ -19,6 +19,7 @@ def configuration(path, **variables):
         (RULE + "window = 300", "rules.0.window: expected a duration"),
         (RULE + 'match = { tol = "x" }', "anomalies have no label tol"),
         (RULE + 'match = { severity = "page" }', "severity is never 'page'"),
+        (RULE + 'ignore = { kind = "orphan" }', "kind is never 'orphan'"),
         (RULE + "match = { tool = [] }", "rules.0.match.tool"),
         (RULE + 'source = "dead-letters"\ngroup_by = ["kind"]', "dead-letters have no label kind"),
         (RULE + 'source = "dead-letters"\nrate = 0.5', "have no rate"),
