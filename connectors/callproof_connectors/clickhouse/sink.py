@@ -70,11 +70,15 @@ class Sink:
 
     def _store(self, batch: Batch, consumer: RecordConsumer, stop: threading.Event) -> bool:
         """Tries until it works. False if told to stop first."""
+        # With the prefix, as in the worker's dead letters, which replace these.
+        unreadable = [
+            each._replace(topic=self._kafka.topic(each.topic)) for each in batch.unreadable
+        ]
         delay = 0.25
         while True:
             try:
                 with self._insert_seconds.time():
-                    written = self._writer.write(batch)
+                    written = self._writer.write(Batch(batch.records, unreadable))
                 break
             except (ClickHouseError, OSError) as error:
                 log.warning("ClickHouse did not take a batch; trying again: %s", error)

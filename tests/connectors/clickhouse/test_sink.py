@@ -56,7 +56,9 @@ def test_it_runs_in_a_thread_beside_a_reader_and_passes_over_junk(kafka, chdb_se
         wait_for(lambda: monitor.ready, "the sink to be ready")
         assert counts(clickhouse) == [1] * 5
 
-    assert column(clickhouse, "SELECT (topic, cause) FROM dead_letters") == [("calls", "not_avro")]
+    assert column(clickhouse, "SELECT (topic, cause) FROM dead_letters") == [
+        (kafka.topic("calls"), "not_avro")
+    ]
     assert total(monitor, "sink_unreadable_total", topic="calls") == 1
 
 
