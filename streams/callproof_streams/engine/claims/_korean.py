@@ -8,7 +8,7 @@ the user did (하셨습니다) and negation (하지 못했습니다) all have ot
 import re
 from collections.abc import Iterable, Iterator
 
-from callproof_streams.engine.claims._lexicon import ACTION_NOUNS, KOREAN_VERBS, singular
+from callproof_streams.engine.claims._lexicon import KOREAN_VERBS, singular
 from callproof_streams.engine.claims._prose import Sentence, identifiers_in
 from callproof_streams.engine.claims.model import Statement, Voice
 
@@ -76,8 +76,8 @@ def _statement(verb: re.Match[str], lead: str, start: int, end: int) -> Statemen
         voice = "own"
     count = _COUNT.search(lead)
     objects = _objects(lead)
-    if verb["noun"] in ACTION_NOUNS or not objects:
-        objects += (verb["noun"],) if verb["noun"] else ()
+    if action == "do" and objects:
+        action = _NOUNS.get(objects[-1], action)
     return Statement(
         start,
         end,

@@ -31,10 +31,12 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     korean: str = ""
     tool_words: str = ""
     commands: str = ""
+    states: str = ""
     same: str = ""
     maybe: str = ""
     effect: Effect = "write"
     repeatable: bool = False
+    incidental: bool = False
     authoring: bool = False
 
 
@@ -61,9 +63,13 @@ ACTION_NOUNS = _families_by("nouns")
 KOREAN_VERBS = _families_by("korean")
 TOOL_WORDS = _families_by("tool_words")
 COMMANDS = _families_by("commands")
+KOREAN_STEMS = {stem.partition("/")[0]: names for stem, names in KOREAN_VERBS.items()}
+KOREAN_STEMS |= {stem[:2]: names for stem, names in KOREAN_STEMS.items() if stem[2:] == "어"}
+TOOL_LISTS = {name: words(listed) for name, listed in load("tools").items()}
 KINDS = _index({f"<{kind}>": listed for kind, listed in _OBJECTS["kinds"].items()})
 CONTAINERS = words(_OBJECTS["containers"])
-PROSE = words(_OBJECTS["prose"])
+CODE = words(_OBJECTS["code"])
+PROSE = words(_OBJECTS["prose"]) | CODE
 READING_VERBS = words(ENGLISH["reading"])
 DETERMINERS = words(ENGLISH["determiners"])
 PREPOSITIONS = words(ENGLISH["prepositions"])
@@ -120,7 +126,10 @@ class Action(msgspec.Struct, frozen=True):
     families: frozenset[str]
     same: frozenset[str]
     maybe: frozenset[str]
+    incidental: bool
     authoring: bool
+    states: tuple[str, ...]
+    """How a record shows that it happened: "cancelled", 취소."""
     traces: tuple[str, ...]
     """Beginnings of words that show this action in a result or in arguments."""
 
@@ -132,13 +141,16 @@ def action_of(verb: str) -> Action:
     families = [FAMILIES[name] for name in names]
     maybe = words(" ".join(family.maybe for family in families))
     first = verb.partition("_")[0]
-    traces = [first.removesuffix("e"), *past_forms(first)]
+    states = [] if first in ("set", "put") else past_forms(first)
     if verb in FAMILIES:
-        traces += [stem.rpartition("/")[2] for stem in FAMILIES[verb].korean.split()]
+        states += [stem.rpartition("/")[2] for stem in FAMILIES[verb].korean.split()]
+    states += [state for family in families for state in family.states.split()]
     return Action(
         families=frozenset(names),
         same=words(" ".join(family.same for family in families)).union(names),
         maybe=frozenset(FAMILIES) if "*" in maybe else maybe,
+        incidental=any(family.incidental for family in families),
         authoring=any(family.authoring for family in families),
-        traces=tuple(dict.fromkeys(traces)),
+        states=tuple(states),
+        traces=(*states,) if first in KINDS else (first.removesuffix("e"), *states),
     )

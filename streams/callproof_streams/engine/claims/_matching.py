@@ -6,19 +6,20 @@ if its tool fits, and no other tool on offer is plainly the one made for the job
 
 import re
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
+from callproof_streams.engine.claims._commands import command_actions
 from callproof_streams.engine.claims._lexicon import (
     CONTAINERS,
     FUNCTION_WORDS,
     KINDS,
+    NOTHING,
     action_of,
     singular,
     with_kinds,
 )
-from callproof_streams.engine.claims._tools import command_actions
 from callproof_streams.engine.claims.model import PastCall, Scene, Statement, ToolProfile
 
 
@@ -48,151 +49,196 @@ class Match(Struct, frozen=True, gc=False):
         return self.deed + self.thing
 
 
+_NO_FIT = (Deed.OTHER, Thing.OTHER)
 _WORD = re.compile(r"[a-z]{2,}|[가-힣]+")
 _MESSAGING = frozenset(("send", "reply", "forward", "comment"))
 _MAKING = frozenset(("create", "add"))
+_EDITING = frozenset(("write", "update"))
+_DONE_IN_CODE = frozenset(("add", "update", "delete", "write", "fix", "move", "enable", "disable"))
+_MONEY = frozenset(("pay", "refund"))
+_PRICED = frozenset(("<order>", "<booking>", "<subscription>"))
+_MONEY_WORD = re.compile("payment|price|amount|refund|charge")
+_TIMESTAMP = re.compile("(?:creat|updat)ed_?(?:at|on|by|time)")
+_KEY_ENDINGS = ("_id", "id", "_key", "key", "_number")
 
 
 @lru_cache(maxsize=4096)
 def _concepts(word: str) -> frozenset[str]:
-    return frozenset() if word in FUNCTION_WORDS else with_kinds([singular(word)])
+    return NOTHING if word in FUNCTION_WORDS else with_kinds([singular(word)])
+
+
+def edits_files(tool: ToolProfile) -> bool:
+    on_files = "<file>" in tool.topics or not tool.objects or "patch" in tool.name
+    return on_files and not _EDITING.isdisjoint(tool.actions)
 
 
 class Matcher:
     def __init__(self, statement: Statement, text: str, scene: Scene) -> None:
         self.statement = statement
-        self.scene = scene
         self.text = text
+        self.scene = scene
         self.action = action_of(statement.action)
-        nouns = [noun for noun in statement.objects if noun not in CONTAINERS]
-        known = [noun for noun in nouns if noun in KINDS]
-        self.nouns = frozenset(nouns)
+        self.nouns = [noun for noun in statement.objects if noun not in CONTAINERS]
         # In "the Status Report meeting" only the last noun says what kind of thing it is.
-        self.head = (known or nouns or [""])[-1]
-        self.kinds = frozenset(KINDS.get(self.head, ()))
-        self._context: frozenset[str] | None = None
+        self.head = ([noun for noun in self.nouns if noun in KINDS] or self.nouns or [""])[-1]
+        # What is fixed is a problem, and "the issue" or "the bug" is then no ticket.
+        self.kinds = NOTHING if statement.action == "fix" else frozenset(KINDS.get(self.head, ()))
         self._fits: dict[str, tuple[Deed, Thing]] = {}
 
-    @property
-    def context(self) -> frozenset[str]:
-        if self._context is None:
-            found = _WORD.findall(self.text.lower())
-            self._context = frozenset[str]().union(*map(_concepts, found))
-        return self._context
-
-    def deed(self, actions: frozenset[str]) -> Deed:
-        if not self.action.same.isdisjoint(actions):
-            return Deed.SAME
-        return Deed.OTHER if self.action.maybe.isdisjoint(actions) else Deed.POSSIBLE
-
-    def thing(self, tool: ToolProfile) -> Thing:
-        objects = tool.objects
-        if len(objects) > 1 and objects[-1] in KINDS and not _MAKING.isdisjoint(tool.actions):
-            # `add_ticket_comment` makes a comment, and no ticket.
-            objects = objects[-1:]
-        if self.head in objects or (not self.kinds and not self.nouns.isdisjoint(objects)):
-            return Thing.SAME_WORD
-        kinds = [kind for noun in objects for kind in KINDS.get(noun, ())]
-        if not self.kinds.isdisjoint(kinds):
-            return Thing.SAME_KIND
-        if not self.context.isdisjoint(tool.topics):
-            return Thing.MENTIONED
-        return Thing.OTHER if self.kinds and kinds else Thing.UNKNOWN
-
-    def fit(self, tool: ToolProfile) -> tuple[Deed, Thing]:
-        if (fit := self._fits.get(tool.name)) is None:
-            fit = self._fits[tool.name] = self._fit(tool)
-        return fit
-
-    def _fit(self, tool: ToolProfile) -> tuple[Deed, Thing]:
-        if self.statement.tool is not None:
-            return Deed.SAME if tool.name == self.statement.tool else Deed.OTHER, Thing.SAME_WORD
-        if tool.kind in ("interpreter", "delegate"):
-            return Deed.POSSIBLE, Thing.UNKNOWN
-        if not self.action.families:
-            named = any(
-                self.statement.action.startswith(verb[:-1]) for verb in tool.verbs if verb[3:]
-            )
-            return (Deed.SAME, Thing.SAME_KIND) if named else (Deed.OTHER, Thing.OTHER)
-        if not tool.actions:
-            unsaid = tool.kind == "unknown" or tool.effect != "read"
-            return (Deed.POSSIBLE, self.thing(tool)) if unsaid else (Deed.OTHER, Thing.OTHER)
-        deed = self.deed(tool.actions)
-        return deed, self.thing(tool) if deed else Thing.UNKNOWN
-
-    def capable_tools(self) -> list[tuple[ToolProfile, Deed, Thing]]:
-        """The tools on offer or in use that could have done it."""
-        tools = {tool.name: tool for tool in self.scene.offered if tool.effect != "read"}
-        tools.update({call.tool.name: call.tool for call in self.scene.calls})
-        fits = [(tool, *self.fit(tool)) for tool in tools.values()]
-        return [fit for fit in fits if fit[1] and fit[2]]
+    @cached_property
+    def _context(self) -> frozenset[str]:
+        return NOTHING.union(*map(_concepts, _WORD.findall(self.text.lower())))
 
     def matches(self) -> list[Match]:
         """The calls that bear on the claim, oldest first."""
         found = []
         for at, call in enumerate(self.scene.calls):
-            deed, thing = self.fit(call.tool)
-            if call.tool.kind == "interpreter" and self.statement.tool is None:
-                deed, thing = self._command_fit(call)
-            elif call.tool.actions and not (deed and thing) and self._reports_it(call):
-                deed, thing = Deed.SAME, Thing.SAME_KIND
-            elif deed and not thing and self._holds_object(call):
-                thing = Thing.MENTIONED
+            deed, thing = self._call_fit(call)
             if deed and thing:
                 found.append(Match(at, call, deed, thing))
-        if all(match.deed == Deed.SAME and match.thing >= Thing.SAME_KIND for match in found):
-            return found
-        rivals = self.capable_tools()
-        return [match for match in found if not self._is_outdone(match, rivals)]
+        return [match for match in found if not self._is_outdone(match)]
 
-    def _command_fit(self, call: PastCall) -> tuple[Deed, Thing]:
-        actions, open_ended = command_actions(call.tool.name, call.arguments or "")
-        if not self.action.families.isdisjoint(actions):
-            return Deed.SAME, Thing.SAME_KIND
-        possible = open_ended or self.deed(actions) or self.statement.action == "run"
-        return Deed.POSSIBLE if possible else Deed.OTHER, Thing.UNKNOWN
+    def capable_tools(self) -> list[tuple[ToolProfile, Deed, Thing]]:
+        """The tools on offer or in use that could have done it."""
+        return self._capable
 
-    def _is_outdone(self, match: Match, rivals: list[tuple[ToolProfile, Deed, Thing]]) -> bool:
-        tool = match.call.tool
-        if tool.kind in ("interpreter", "delegate"):
-            return False
-        for rival, deed, thing in rivals:
-            if rival.name == tool.name or rival.kind != "specific":
-                continue
-            if tool.kind == "unknown" and tool.effect == "read" and deed == Deed.SAME:
-                return True
-            better_thing = deed >= match.deed and thing >= Thing.SAME_KIND > match.thing
-            better_deed = deed > match.deed and thing >= min(match.thing, Thing.SAME_KIND)
-            if better_deed and not self.shows_action(match.call):
-                return True
-            if better_thing and not self._holds_object(match.call):
-                return True
-        return False
+    @cached_property
+    def _capable(self) -> list[tuple[ToolProfile, Deed, Thing]]:
+        tools = {tool.name: tool for tool in self.scene.offered if tool.effect != "read"}
+        tools.update({call.tool.name: call.tool for call in self.scene.calls})
+        fits = [(tool, *self._tool_fit(tool)) for tool in tools.values()]
+        return [fit for fit in fits if fit[1] and fit[2]]
 
     def shows_action(self, call: PastCall) -> bool:
         """Whether a call's data has the action in it, as `{"status": "closed"}` has "close"."""
         data = _data_of(call)
-        return any(trace in data for trace in self.action.traces) or not call.whole and not data
+        return call.arguments is None or any(trace in data for trace in self.action.traces)
+
+    def _call_fit(self, call: PastCall) -> tuple[Deed, Thing]:
+        deed, thing = self._tool_fit(call.tool)
+        if self.statement.tool is not None:
+            return deed, thing
+        if call.tool.kind == "interpreter":
+            return self._command_fit(call)
+        if call.tool.actions and not (deed and thing) and self._reports_it(call):
+            return Deed.SAME, Thing.SAME_KIND
+        if deed and not thing and self._holds_object(call):
+            return deed, Thing.MENTIONED
+        return deed, thing
+
+    def _tool_fit(self, tool: ToolProfile) -> tuple[Deed, Thing]:
+        if (fit := self._fits.get(tool.name)) is None:
+            fit = self._fits[tool.name] = self._fit(tool)
+        return fit
+
+    def _fit(self, tool: ToolProfile) -> tuple[Deed, Thing]:
+        statement = self.statement
+        if statement.tool is not None:
+            return (Deed.SAME, Thing.SAME_WORD) if tool.name == statement.tool else _NO_FIT
+        if tool.kind in ("interpreter", "delegate"):
+            return Deed.POSSIBLE, Thing.UNKNOWN
+        if not self.action.families or tool.kind == "unknown":
+            if any(statement.action.startswith(verb[:-1]) for verb in tool.verbs if verb[3:]):
+                return Deed.SAME, Thing.SAME_KIND
+            if not self.action.families:
+                return _NO_FIT
+        if not tool.actions:
+            unsaid = tool.kind == "unknown" or tool.effect != "read"
+            return (Deed.POSSIBLE, self._thing(tool)) if unsaid else _NO_FIT
+        if edits_files(tool) and not _DONE_IN_CODE.isdisjoint(self.action.families):
+            # Code can hold a thing of any kind.
+            return self._deed(tool.actions) or Deed.POSSIBLE, self._thing(tool) or Thing.UNKNOWN
+        deed = self._deed(tool.actions)
+        return (deed, self._thing(tool)) if deed else _NO_FIT
+
+    def _deed(self, actions: frozenset[str]) -> Deed:
+        if not self.action.same.isdisjoint(actions):
+            return Deed.SAME
+        return Deed.OTHER if self.action.maybe.isdisjoint(actions) else Deed.POSSIBLE
+
+    def _thing(self, tool: ToolProfile) -> Thing:
+        objects = tool.objects
+        if len(objects) > 1 and objects[-1] in KINDS and not _MAKING.isdisjoint(tool.actions):
+            # `add_ticket_comment` makes a comment, and no ticket.
+            objects = objects[-1:]
+        if self.kinds:
+            if self.head in objects:
+                return Thing.SAME_WORD
+            kinds = [kind for noun in objects for kind in KINDS.get(noun, ())]
+            if not self.kinds.isdisjoint(kinds):
+                return Thing.SAME_KIND
+            unmentioned = Thing.OTHER if kinds else Thing.UNKNOWN
+        elif self.statement.action != "fix" and any(noun in objects for noun in self.nouns):
+            return Thing.SAME_WORD
+        else:
+            unmentioned = Thing.UNKNOWN
+        return unmentioned if self._context.isdisjoint(tool.topics) else Thing.MENTIONED
+
+    def _command_fit(self, call: PastCall) -> tuple[Deed, Thing]:
+        actions, open_ended = command_actions(call.tool.name, call.arguments or "")
+        families = self.action.families
+        if not families.isdisjoint(actions):
+            return Deed.SAME, Thing.SAME_KIND
+        related = self._deed(actions) > ("start" in families)
+        possible = open_ended or related or "run" in families or (actions and not families)
+        return (Deed.POSSIBLE, Thing.UNKNOWN) if possible else _NO_FIT
+
+    def _is_outdone(self, match: Match) -> bool:
+        call, tool = match.call, match.call.tool
+        if tool.kind in ("interpreter", "delegate") or (
+            match.deed == Deed.SAME and match.thing >= Thing.SAME_KIND
+        ):
+            return False
+        better_deed = better_thing = False
+        for rival, deed, thing in self._capable:
+            if rival.name == tool.name or rival.kind != "specific":
+                continue
+            if tool.kind == "unknown" and tool.effect == "read" and deed == Deed.SAME:
+                return True
+            better_thing |= deed >= match.deed and thing >= Thing.SAME_KIND > match.thing
+            better_deed |= deed > match.deed and self._is_the_tool_for_it(rival, thing, match)
+        return (better_deed and not self.shows_action(call)) or (
+            better_thing and not self._holds_object(call)
+        )
+
+    def _is_the_tool_for_it(self, rival: ToolProfile, thing: Thing, match: Match) -> bool:
+        call, statement = match.call, self.statement
+        if statement.resulting and "update" in call.tool.actions:
+            return False
+        is_new = not any(each in (call.arguments or "") for each in statement.identifiers)
+        if is_new and call.tool.actions & _MAKING and not rival.actions & self.action.families:
+            # A new record can be given an owner or a label at once, with no update.
+            return False
+        if self.action.authoring or match.thing >= Thing.SAME_KIND:
+            return thing >= Thing.SAME_KIND
+        return True
 
     def _holds_object(self, call: PastCall) -> bool:
         data = _data_of(call)
-        held = data.count(self.head) if self.head else 0
-        return held > data.count(self.head + "_id") + data.count(self.head + "id")
+        if self.action.families & _MONEY and (
+            call.tool.topics & _PRICED or _MONEY_WORD.search(data)
+        ):
+            return True
+        if edits_files(call.tool) and not call.whole:
+            return True
+        if "update" in call.tool.actions:
+            # An update returns the whole record, with all that it left alone.
+            data = (call.arguments or self.head).lower()
+        keys = sum([data.count(self.head + ending) for ending in _KEY_ENDINGS])
+        return bool(self.head) and data.count(self.head) > keys
 
     def _reports_it(self, call: PastCall) -> bool:
         """Whether its result tells of this as a side effect: "Order placed, receipt emailed"."""
-        if self.statement.tool is not None or call.state not in ("succeeded", "verified"):
-            return False
         result = (call.result or "").lower()
-        if self.head not in result or self.head in (call.arguments or "").lower():
+        if call.state not in ("succeeded", "verified") or self.head not in result:
             return False
-        stamps = ("created_at", "updated_at", "createdat", "updatedat")
-        traces = sum(result.count(trace) for trace in self.action.traces[:1])
-        traces = traces or any(trace in result for trace in self.action.traces)
-        return traces > sum(stamp in result for stamp in stamps)
+        if self.head and self.head in (call.arguments or "").lower():
+            return False
+        result = _TIMESTAMP.sub("", result)
+        return any(state in result for state in self.action.states)
 
 
 def _data_of(call: PastCall) -> str:
     """What a message says is no evidence that it happened, so its arguments are left out."""
     said = None if call.tool.actions & _MESSAGING else call.arguments
-    return f"{said or ''}{call.result or ''}".lower()
+    return f"{said or ''} {call.result or ''}".lower()

@@ -1,41 +1,42 @@
 """Finds the sentences that an agent says in its own voice, and the ids in them."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
 
 QUOTED = "\x00"
 """Stands for each character of a quotation, so that offsets stay as they were."""
-
-_BLOCK = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*+[>|][^\n]*+|<think(?:ing)?>.*?(?:</think|\Z)", re.S | re.M
+MASK = re.compile(r"\[[a-z_]+:[0-9a-f]+\]")
+FILE_NAME = re.compile(
+    r"(?<![\w@.-])[a-z_][\w-]*+\.(?!com|org|net|io|g\b|e\b|m\b)[a-z]{1,4}(?![\w.@(])"
 )
+SENTENCE = re.compile(r"(?:[^\n.!?。]++|[.!?](?=[^\s*]))++[.!?。]*+")
+LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+]\s|[•✅✓✔☑]|\d{1,3}[.)]\s)")
+
+_FENCE = re.compile(r"```.*?(?:```|\Z)|<think(?:ing)?>.*?(?:</think|\Z)", re.DOTALL)
+_QUOTED_LINE = re.compile(r"^[ \t]*+[>|].*+", re.MULTILINE)
 _QUOTATION = re.compile(
     r"""`[^`\n]*+`|"[^"]{0,2000}+"|“[^“”]*+”|‘[^‘’]*+’|「[^「」]*+」"""
     r"""|'(?<!\w')(?:[^']|(?<=\w)'(?=[a-z])){0,2000}+'"""
 )
 _DRAFT = re.compile(
-    r"(?:draft|template|example|sample|could (?:say|send|write)|suggested|reads|says|초안|예시)"
-    r"[^\n:]{0,80}:[ *]*\n"
+    r"draft|template|example|sample|could (?:say|send|write)|suggested|reads|says|초안|예시"
 )
-_SENTENCE = re.compile(r"(?:[^\n.!?。]++|[.!?](?=[^\s*]))++[.!?。]*+")
-_BULLET = re.compile(r"\s*+(?:[-*•+✅✓✔☑]|\d+\))")
+_INTRODUCTION = re.compile(r":[ *]*+\n")
 _IDENTIFIER = re.compile(
     r"(?<![\w$€£₩.,:/@-])(?:#[A-Za-z]{0,3}\d++|[A-Za-z]{1,12}+[-_](?=[\w-]{0,30}\d)[A-Za-z\d_-]++"
-    r"|(?=[A-Z]{0,12}\d)(?=\d{0,12}[A-Z])[A-Z\d]{4,}+|\d{5,}+)(?![a-z@%/원-]|[.,:]\d)"
+    r"|(?=[A-Z]{0,12}\d)(?=\d{0,12}[A-Z])[A-Z\d]{4,}+|\d{5,}+)(?![a-z@%/원-]|[.,:]\w)"
 )
 _NOT_IDENTIFIER = re.compile(
-    r"\d{1,4}(?:AM|PM|GB|MB|KB|TB|USD|TH|ST|ND|RD)|(?i:utf|sha|iso|v)-?\d.*"
+    r"\d{1,4}(?:AM|PM|GB|MB|KB|TB|USD|TH|ST|ND|RD)|(?:FY|Q\d|H\d)-?\d+|(?i:utf|sha|iso|v)-?\d.*|.{80,}"
 )
-MASK = re.compile(r"\[[a-z_]+:[0-9a-f]+\]")
 
 
 class Sentence(Struct, frozen=True, gc=False):
     start: int
     text: str
     listed: bool
-    """Whether it is an item of a list."""
+    """Whether it is in an item of a list."""
 
 
 def _blank(found: re.Match[str]) -> str:
@@ -43,6 +44,7 @@ def _blank(found: re.Match[str]) -> str:
 
 
 def _hide(found: re.Match[str]) -> str:
+    """A quoted id or path stays, since it names what was acted on."""
     quotation = found[0]
     if " " not in quotation and not quotation[1:-1].isalpha():
         return f" {quotation[1:-1]} "
@@ -50,23 +52,25 @@ def _hide(found: re.Match[str]) -> str:
 
 
 def own_words(text: str) -> str:
-    """The text, at the same length, without code, tables, drafts and quotations."""
-    if text.lstrip().startswith("{") and text.count("{") == 1:
+    """The text without code, tables, drafts and quotations. Offsets stay as they were."""
+    if text.count("{") == 1 and text.lstrip().startswith("{"):
         # An answer wrapped in one flat JSON object is still the agent's own.
         text = text.replace('"', "\n")
-    if "```" in text or ">" in text or "|" in text:
-        text = _BLOCK.sub(_blank, text)
-    if ":" in text and "\n" in text and (draft := _DRAFT.search(text)):
-        text = text[: draft.end()]
+    if "```" in text or "<think" in text:
+        text = _FENCE.sub(_blank, text)
+    if ">" in text or "|" in text:
+        text = _QUOTED_LINE.sub(_blank, text)
+    if "\n" in text:
+        text = _before_draft(text)
     return _QUOTATION.sub(_hide, text).replace("’", "'")
 
 
-def sentences(text: str) -> Iterator[Sentence]:
-    numbered = False
-    for found in _SENTENCE.finditer(text):
-        sentence = found[0]
-        yield Sentence(found.start(), sentence, numbered or _BULLET.match(sentence) is not None)
-        numbered = len(sentence) < 6 and sentence.strip(" .").isdecimal()
+def _before_draft(text: str) -> str:
+    for colon in _INTRODUCTION.finditer(text):
+        line = text[max(0, colon.start() - 80) : colon.start()].rpartition("\n")[2]
+        if _DRAFT.search(line.lower()):
+            return text[: colon.end()]
+    return text
 
 
 def identifiers_in(text: str) -> tuple[str, ...]:

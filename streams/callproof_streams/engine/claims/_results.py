@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from callproof_streams.engine.claims._lexicon import load, words
+from callproof_streams.engine.claims._result_prose import ERROR, NEUTRAL, SUCCESS, read_prose
 from callproof_streams.engine.claims.model import ResultReading
 from callproof_streams.engine.policy import ToolRule
 
 _DATA = load("results")
-_NEUTRAL = ResultReading("neutral")
-_ERROR = ResultReading("error")
-_SUCCESS = ResultReading("success")
-_PENDING = ResultReading("pending")
 _MAX_DEPTH = 4
-_SHORT_PROSE = 400
 _EDGE = 600
 
 
@@ -31,28 +28,20 @@ _KEYS = {
 }
 _TELLING_KEYS = frozenset[str]().union(*(keys for role, keys in _KEYS.items() if role != "task"))
 _STATUSES = {word: name for name, listed in _DATA["statuses"].items() for word in words(listed)}
-_PROSE = {
-    name: re.compile(each, re.VERBOSE | re.MULTILINE) for name, each in _DATA["prose"].items()
-}
 
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _MEMBER = re.compile(
-    r"""["'](\w{1,40})["']:\s*+(?:"((?:[^"\\]|\\.)*+)|'([^']*+)|([\w.-]++)|(\{(?!\})|\[(?!\])))"""
+    r"""["'](\w{1,40})["']:\s*+(?:"((?:[^"\\]++|\\.)*+)|'([^']*+)|([\w.-]++)|(\{(?!\})|\[(?!\])))"""
 )
 _LITERALS = {"true": True, "false": False, "null": None, "none": None}
 _BLOCK_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:type["']:\s?["']text|text|error)["']""")
 _DATA_LIST = re.compile(r"""\[\s*+[\[\]{"'\d]""")
-_EXIT = re.compile(r"(?:exit(?:ed)?(?: with)?|return(?:ed)?)[ _](?:code|status)\W{1,3}?(-?\d+)")
-_SENTENCE = re.compile(r"(?:[^\n.!]|[.!](?=\S))*+")
-_QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*+"|'[^']*+')""")
-_LABELLED_DATA = re.compile(r"(?:subject|title|from|name|summary|body|note|id|#?[\w-]*\d+)\s?:")
-_OPERATION = re.compile(
-    r"\b(?:job|operation|run|task|deployment|build|export|id)(?:[ _]?id)?(?: is)?[\s:=#'\"]{1,3}"
-    r"((?=[\w-]{0,40}\d)[\w-]{1,80})",
+_ENVELOPE_NOISE = words("request_id requestId trace_id jsonrpc timestamp retryable retry_after")
+_CHANGE_KEY = re.compile(
+    r"(?:rows?_?)?(?:affected|updated|deleted|created|modified|sent|saved|merged|applied|inserted)"
+    r"(?:_?(?:rows|count))?|row_?count",
     re.IGNORECASE,
 )
-_FINISHED = re.compile(r"\b(?:completed|finished)\b")
-_PAST_ACTION = re.compile(r"(?:[\w#-]+ ){0,3}?(?:\w+ed|sent|set|written|wrote)\b")
 
 
 def read_result(text: str, rule: ToolRule) -> ResultReading:
@@ -64,6 +53,7 @@ def read_result(text: str, rule: ToolRule) -> ResultReading:
     return reading
 
 
+@lru_cache(maxsize=256)
 def read_write_result(text: str, arguments: str) -> ResultReading:
     """Reads more strictly, knowing that the call was to change something.
 
@@ -79,15 +69,15 @@ def _read(text: str, depth: int, written: str | None) -> ResultReading:
     if _BLOCK_LIST.match(text):
         return _read_members(_loose_members(text[1:]), depth, written)
     if _DATA_LIST.match(text):
-        return _NEUTRAL
-    return _read_prose(text, written)
+        return NEUTRAL
+    return read_prose(text, written)
 
 
 def _read_object(text: str | msgspec.Raw, depth: int, written: str | None) -> ResultReading:
     try:
         raw = _decode_members(text)
         if written is None and _TELLING_KEYS.isdisjoint(raw):
-            return _NEUTRAL
+            return NEUTRAL
         members = {key: _value(value) for key, value in raw.items()}
     except (ValueError, RecursionError):
         members = _loose_members(text if isinstance(text, str) else "")
@@ -102,7 +92,8 @@ def _value(raw: msgspec.Raw) -> Any:
 def _loose_members(text: str) -> dict[str, Any]:
     """The first members of cut-off JSON or of a Python dict, as far as the first list of data."""
     members: dict[str, Any] = {}
-    for key, double, single, bare, opening in _MEMBER.findall(text, 0, _EDGE):
+    for found in _MEMBER.finditer(text, 0, _EDGE):
+        key, double, single, bare, opening = found.groups("")
         if opening and key not in _KEYS["envelope"]:
             members[key] = True
             break
@@ -125,6 +116,8 @@ def _id_of(members: Mapping[str, Any], role: str) -> str | None:
 
 
 def _read_members(members: Mapping[str, Any], depth: int, written: str | None) -> ResultReading:
+    if written is None and _TELLING_KEYS.isdisjoint(members):
+        return NEUTRAL
     operation = _id_of(members, "operation")
     is_record = operation is None and _is_record(members)
     if _flags_error(members, is_record and written is None):
@@ -134,7 +127,7 @@ def _read_members(members: Mapping[str, Any], depth: int, written: str | None) -
         return reading
     inner = _read_inside(members, depth, written, is_record or reading.status == "success")
     if inner.status == "neutral" and True in _of(members, "success_flag"):
-        inner = _SUCCESS
+        inner = SUCCESS
     if inner.status == "neutral":
         return reading
     return ResultReading(inner.status, operation or inner.operation_id or reading.operation_id)
@@ -146,9 +139,6 @@ def _is_record(members: Mapping[str, Any]) -> bool:
     return len(own) > 2 or (
         len(own) > (own == ["id"]) and any(key.endswith(("id", "Id", "number")) for key in own)
     )
-
-
-_ENVELOPE_NOISE = words("request_id requestId trace_id jsonrpc timestamp retryable retry_after")
 
 
 def _flags_error(members: Mapping[str, Any], is_data: bool) -> bool:
@@ -215,7 +205,7 @@ def _read_progress(members: Mapping[str, Any], named: str | None) -> ResultReadi
     name = members.get("name")
     if isinstance(name, str) and "operations/" in name:
         return ResultReading("success" if True in _of(members, "done_flag") else "pending", name)
-    return _SUCCESS if 0 in _of(members, "exit_code") else _NEUTRAL
+    return SUCCESS if 0 in _of(members, "exit_code") else NEUTRAL
 
 
 def _read_inside(
@@ -223,7 +213,7 @@ def _read_inside(
 ) -> ResultReading:
     """Reads wrapped bodies and messages. Once `settled`, prose in them is only data."""
     if depth >= _MAX_DEPTH or 0 in _of(members, "exit_code"):
-        return _NEUTRAL
+        return NEUTRAL
     settled = settled or True in _of(members, "success_flag")
     for value in _of(members, "envelope") + _of(members, "message"):
         if isinstance(value, msgspec.Raw):
@@ -237,69 +227,12 @@ def _read_inside(
     if written is not None and any(
         value in (False, 0) and _CHANGE_KEY.fullmatch(key) for key, value in members.items()
     ):
-        return _NEUTRAL if _reports_change(members) else _ERROR
-    return _NEUTRAL
-
-
-_CHANGE_KEY = re.compile(
-    r"(?:rows?_?)?(?:affected|updated|deleted|created|modified|sent|saved|merged|applied|inserted)"
-    r"(?:_?(?:rows|count))?|row_?count",
-    re.IGNORECASE,
-)
+        return NEUTRAL if _reports_change(members) else ERROR
+    return NEUTRAL
 
 
 def _reports_change(members: Mapping[str, Any]) -> bool:
     """Whether a false or zero stands beside real work, or is just a field of a record."""
     return _is_record({k: v for k, v in members.items() if not _CHANGE_KEY.fullmatch(k)}) or any(
         value and _CHANGE_KEY.fullmatch(key) for key, value in members.items()
-    )
-
-
-def _read_prose(text: str, written: str | None) -> ResultReading:
-    head = text[:200].lower().lstrip("\"'<[*❌⚠️✗ ")
-    short = len(text) <= _SHORT_PROSE
-    if "exit" in (edges := head + text[-100:].lower()) or "return" in edges:
-        if codes := _EXIT.findall(edges):
-            return _SUCCESS if codes[-1] == "0" else _ERROR
-    if _PROSE["error_opening"].match(head) or text.startswith("❌"):
-        return ResultReading("error", _operation_in(text))
-    if not short or _LABELLED_DATA.match(head):
-        return _NEUTRAL
-    sentence = "".join(_SENTENCE.findall(_QUOTED.sub("", head))[:1])
-    return _read_sentence(sentence, text, written)
-
-
-def _read_sentence(sentence: str, text: str, written: str | None) -> ResultReading:
-    succeeded = _PROSE["success"].search(sentence)
-    failure = _PROSE["error"].search(sentence)
-    if failure and not succeeded and not _tells_of_work(sentence, failure.start()):
-        return ResultReading("error", _operation_in(text))
-    if _PROSE["pending"].search(sentence) and not _FINISHED.search(sentence):
-        return ResultReading("pending", _operation_in(text))
-    if succeeded or _FINISHED.search(sentence):
-        return ResultReading("success", _operation_in(text))
-    refusal = written is not None and _PROSE["refusal"].search(sentence)
-    if refusal and not _tells_of_work(sentence, refusal.start()):
-        return _NEUTRAL if refusal[0] in (written or "") else _ERROR
-    return _NEUTRAL
-
-
-def _tells_of_work(sentence: str, end: int) -> bool:
-    """Whether it opens like "Created ticket 7: login failed", so that the rest is data."""
-    return _PAST_ACTION.match(sentence, 0, end) is not None and not _NOT_WORK.match(sentence)
-
-
-_NOT_WORK = re.compile(r".{0,30}?\b(?:requested|specified|provided|selected|expected|required)\b")
-
-
-def _operation_in(text: str) -> str | None:
-    found = _OPERATION.search(text, 0, _SHORT_PROSE)
-    return found[1] if found else None
-
-
-def command_failed(output: str) -> bool:
-    """Whether the output of a shell or test tool that reports no exit code shows a failure."""
-    lowered = output.lower().replace("\\n", "\n")
-    return _read(output, 0, None).status != "success" and bool(
-        _PROSE["command_error"].search(lowered)
     )

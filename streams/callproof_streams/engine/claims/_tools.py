@@ -1,5 +1,6 @@
 """What a tool does, from its policy rule, annotations, name and description."""
 
+import itertools
 import re
 from functools import lru_cache
 from typing import Literal
@@ -8,33 +9,27 @@ from msgspec import Struct, structs
 
 from callproof_streams.engine.claims._lexicon import (
     ACTION_NOUNS,
-    COMMANDS,
     ENGLISH,
     FAMILIES,
     FUNCTION_WORDS,
     KINDS,
-    KOREAN_VERBS,
-    NOTHING,
+    KOREAN_STEMS,
     READING_VERBS,
+    TOOL_LISTS,
     TOOL_WORDS,
     VERBS,
-    load,
     singular,
     split_words,
     with_kinds,
-    words,
 )
 from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.policy import NO_RULE, Effect, ToolRule
 
-_LISTS = {name: words(listed) for name, listed in load("tools").items()}
 _NAMESPACE = re.compile(r"__|[./:]")
 _FIRST_SENTENCE = re.compile(r"[^.\n]{0,200}")
 _KOREAN_READING = tuple(ENGLISH["korean_reading"].split())
-_KOREAN_STEMS = {stem.partition("/")[0]: names for stem, names in KOREAN_VERBS.items()}
-_KOREAN_STEMS |= {stem[:2]: names for stem, names in _KOREAN_STEMS.items() if stem[2:] == "어"}
 _KOREAN_VERB = re.compile(
-    "|".join(sorted([*_KOREAN_STEMS, *_KOREAN_READING], key=len, reverse=True))
+    "|".join(sorted([*KOREAN_STEMS, *_KOREAN_READING], key=len, reverse=True))
 )
 
 
@@ -106,36 +101,38 @@ def _from_wording(name: str, description: str) -> ToolProfile:
     if {"do", "create", "start", "send", "run"}.intersection(families):
         named = [each for noun in objects[-1:] for each in ACTION_NOUNS.get(noun, ())]
         families = named + [each for each in families if not named or each != "do"]
+    if "escalate" in families and TOOL_LISTS["people"].intersection(objects):
+        families = ["escalate"]
+    if "create" in families and TOOL_LISTS["messages"].intersection(objects[-1:]):
+        families.append("send")
     main = FAMILIES[families[0]] if families else None
     effect: Effect = main.effect if main else "read"
     return ToolProfile(
         name,
         effect,
-        repeatable=main is None or (main.repeatable and found.words[0] not in _ONCE_ONLY),
+        repeatable=main is None
+        or (main.repeatable and found.words[0] not in TOOL_LISTS["once_only"]),
         rule=NO_RULE,
         kind="specific" if verbs else "unknown",
         verbs=frozenset([*found.words, *own[:1]]),
         actions=frozenset(families),
         objects=tuple(objects),
         topics=with_kinds([*objects, *_nouns(outer, ())]).union(_nouns(described, ())),
-        bulk=any(word in _LISTS["bulk"] or singular(word) != word for word in own),
+        bulk=any(word in TOOL_LISTS["bulk"] or singular(word) != word for word in own),
     )
-
-
-_ONCE_ONLY = words("submit request initiate enqueue queue")
 
 
 def _general_kind(
     name: list[str], described: list[str]
 ) -> Literal["interpreter", "delegate"] | None:
-    telling = set(name) - _LISTS["fillers"]
+    telling = set(name) - TOOL_LISTS["fillers"]
     if not telling:
         return "interpreter" if name else None
-    if telling <= _LISTS["interpreters"] | {"db", "database"}:
+    if telling <= TOOL_LISTS["interpreters"] | {"db", "database"}:
         return "interpreter"
     if name[0] in READING_VERBS - {"ask"} or "human" in telling:
         return None
-    if telling & _LISTS["delegates"] and not telling & (VERBS.keys() | READING_VERBS):
+    if telling & TOOL_LISTS["delegates"] and not telling & (VERBS.keys() | READING_VERBS):
         return "delegate"
     if {"agent", "subagent"}.intersection(described) and telling == {"task"}:
         return "delegate"
@@ -148,7 +145,7 @@ def _families_of(word: str) -> tuple[str, ...]:
 
 def _verbs_in_name(name: list[str]) -> _Verbs | None:
     """In `email_search` and `issue_create` the first word is a noun, though it could be a verb."""
-    for phrase in map("_".join, zip(name, name[1:], strict=False)):
+    for phrase in map("_".join, itertools.pairwise(name)):
         if phrase in VERBS and phrase.startswith(name[0]):
             return _Verbs((phrase, *phrase.split("_")), VERBS[phrase])
     candidates = [word for word in name if word in READING_VERBS or _families_of(word)]
@@ -156,22 +153,19 @@ def _verbs_in_name(name: list[str]) -> _Verbs | None:
     if not candidates:
         return None
     verb = (plain or candidates)[0]
-    if name[0] in FAMILIES and name[0] not in KINDS and name[0] not in _NOUN_FIRST:
+    if name[0] in FAMILIES and name[0] not in KINDS and name[0] not in TOOL_LISTS["often_nouns"]:
         verb = name[0]
     elif verb != name[0] and name[-1] in FAMILIES and name[-1] not in KINDS:
         verb = name[-1]
-    joined = [after for word, after in zip(name, name[1:], strict=False) if word in ("and", "or")]
+    joined = [after for word, after in itertools.pairwise(name) if word in ("and", "or")]
     writing = [word for word in (verb, *joined) if word not in READING_VERBS and _families_of(word)]
     families = [family for word in writing for family in _families_of(word)]
     return _Verbs(tuple(writing or [verb]), tuple(families))
 
 
-_NOUN_FIRST = words("book refund transfer exchange return commit deploy run")
-
-
 def _verbs_in_summary(summary: str, described: list[str]) -> _Verbs | None:
     if stems := _KOREAN_VERB.findall(summary):
-        return _Verbs((stems[-1],), _KOREAN_STEMS.get(stems[-1], ()))
+        return _Verbs((stems[-1],), KOREAN_STEMS.get(stems[-1], ()))
     for word in described[:6]:
         for verb in (word, word.removesuffix("s"), singular(word)):
             if verb in READING_VERBS or verb in ("return", "provide"):
@@ -186,40 +180,6 @@ def _nouns(name: list[str], verbs: tuple[str, ...]) -> list[str]:
         singular(word)
         for word in name
         if (word not in verbs or word in KINDS)
-        and word not in _LISTS["fillers"] - {"request"}
+        and word not in TOOL_LISTS["fillers"] - {"request"}
         and word not in FUNCTION_WORDS
     ]
-
-
-_COMMAND_KEY = re.compile(r'"(?:command|cmd|query|sql|statement|method|args|script)":\s?\[?"')
-_STRING = re.compile(r'(?:[^"\\]|\\.)*+')
-_SEPARATOR = re.compile(r"&&|\|\|?|;|\\n")
-_COMMAND_WORD = re.compile(r"(?<![\w./=-])[a-z][\w-]*+(?![./=])")
-_REDIRECT = re.compile(r"(?<![2&=<-])>\s?(?!/dev/null|&)[a-z./~]|-delete\b|-exec\b")
-
-
-@lru_cache(maxsize=1024)
-def command_actions(tool: str, arguments: str) -> tuple[frozenset[str], bool]:
-    """The families of what an interpreter was told to do, and whether it may have done more."""
-    key = _COMMAND_KEY.search(arguments)
-    value = key and _STRING.match(arguments, key.end())
-    if not value:
-        return NOTHING, True
-    families: set[str] = set()
-    open_ended = value.end() == len(arguments)
-    for command in _SEPARATOR.split(value[0].lower()):
-        parts = [word for word in _COMMAND_WORD.findall(command)[:6] if word != "sudo"]
-        if not parts:
-            open_ended |= bool(command.strip())
-            continue
-        names = ["_".join(parts[:2]), f"{tool}_{parts[0]}", parts[0]]
-        known = next((COMMANDS[name] for name in names if name in COMMANDS), ())
-        if parts[0] != "select" and _REDIRECT.search(command):
-            families.update(("write", "delete"))
-        if not known and _LISTS["reading_commands"].isdisjoint(names):
-            open_ended = True
-            known = tuple(each for word in parts for each in VERBS.get(word, ()))
-        # What a POST does is up to its URL.
-        open_ended |= parts[0] in ("post", "put", "patch", "update", "insert")
-        families.update(known)
-    return frozenset(families), open_ended

@@ -39,6 +39,8 @@ class Statement(Struct, frozen=True, array_like=True, gc=False):
     """Ids given for the outcome, as in "Your confirmation number is X1"."""
     begun: bool = False
     """Says only that work was started, which an accepted call supports."""
+    resulting: bool = False
+    """Names the state that resulted ("it is now booked"), which other actions lead to as well."""
     recap: bool = False
     inline: bool = False
     """The message shows the work itself, so it may have needed no tool."""

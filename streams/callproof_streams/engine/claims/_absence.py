@@ -1,0 +1,159 @@
+"""What it means that no call did what a statement says.
+
+Often nothing: the statement describes a record that a tool showed, or work done in the reply.
+"""
+
+import re
+from functools import lru_cache
+
+from callproof_streams.engine.claims._lexicon import CODE, PROSE, past_forms
+from callproof_streams.engine.claims._matching import Deed, Matcher, Thing, edits_files
+from callproof_streams.engine.claims._outcomes import DONE, Faults
+from callproof_streams.engine.claims._requests import read_request, requested_actions
+from callproof_streams.engine.claims._results import read_write_result
+from callproof_streams.engine.claims.model import PastCall
+
+# Verbs of these families are common in talk: "I've left it there", "I returned the results".
+_AMBIGUOUS = frozenset(("do", "start", "run", "comment", "grant", "return", "stop", "approve"))
+_FINISHING = frozenset(("do", "deploy", "pay", "refund", "transfer", "run"))
+_SHOWN_INLINE = frozenset(("<email>", "<chat>", "<chart>", "<file>", "<note>", "<row>"))
+_DRAFTING = ("draft", "compose")
+_STAMPED = ("created", "updated", "modified")
+
+
+def shown_by_reading(matcher: Matcher, faults: Faults) -> PastCall | None:
+    """A look-up, later than any attempt of this turn, that shows the state described."""
+    statement = matcher.statement
+    reasons = [reason for _, reason in faults]
+    if "verification_failed" in reasons or "unverified" in reasons:
+        return None
+    if statement.voice == "own" and "outcome_unknown" not in reasons:
+        return None
+    attempted = max([match.at for match, _ in faults if match.call.same_turn], default=-1)
+    asked = attempted < 0 and _was_asked(matcher)
+    for call in reversed(matcher.scene.calls[attempted + 1 :]):
+        if call.state not in DONE or not call.result or call.tool.actions:
+            continue
+        result = call.result.lower()
+        if not all(
+            each.lower() in f"{call.arguments}".lower() + result for each in statement.identifiers
+        ):
+            continue
+        if any(
+            each in result and _value(each, asked).search(result) for each in matcher.action.states
+        ):
+            return call
+        finishing = not _FINISHING.isdisjoint(matcher.action.families) and not asked
+        if finishing and read_write_result(result, "").status == "success":
+            return call
+    return None
+
+
+@lru_cache(maxsize=512)
+def _value(state: str, whole: bool) -> re.Pattern[str]:
+    """The word as a value or a true flag, and not as a key such as "assigned_to".
+
+    Where the user has just asked for the action, a mention in free text is not enough.
+    """
+    word = re.escape(state)
+    value = rf"""[:=]\s*["']?(?:\w+[ _])?{word}(?! \w+ )""" if whole else rf"(?<![a-z]){word}"
+    key = r"""\w*["']?\s?:"""
+    dated = "" if state in _STAMPED else rf"""|{word}_?(?:at|on|date)["']?:\s?["'\d]"""
+    return re.compile(rf"""{value}(?<!not[ _]{word})(?!{key})|{word}["']?:\s?true{dated}""")
+
+
+def _was_asked(matcher: Matcher) -> bool:
+    return not matcher.action.same.isdisjoint(requested_actions(matcher.scene.user_requests))
+
+
+def needed_a_call(matcher: Matcher) -> bool:
+    """Whether this is the agent's own work, of a sort that takes a tool."""
+    statement = matcher.statement
+    if statement.tool is not None:
+        return True
+    fits = [
+        (deed, thing)
+        for tool, deed, thing in matcher.capable_tools()
+        if tool.effect != "read" or tool.actions
+    ]
+    # How well the best tool for this very action fits its object.
+    best = max([thing for deed, thing in fits if deed == Deed.SAME], default=Thing.OTHER)
+    if not matcher.action.families:
+        return bool(best) and statement.voice in ("own", "passive")
+    if matcher.action.authoring and _may_be_prose(matcher, bool(fits), best):
+        return False
+    if statement.voice == "own":
+        ambiguous = not matcher.kinds and not _AMBIGUOUS.isdisjoint(matcher.action.families)
+        return not ambiguous or best >= Thing.MENTIONED or (bool(fits) and _may_be_asked(matcher))
+    return not _is_told_or_incidental(matcher, best) and _reports_own_work(
+        matcher, bool(fits), best
+    )
+
+
+def _may_be_asked(matcher: Matcher) -> bool:
+    requests = matcher.scene.user_requests
+    asked = requested_actions(requests)
+    return not requests or bool(asked & matcher.action.same or asked & matcher.action.maybe)
+
+
+def _may_be_prose(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
+    """Whether the agent may have done it in the reply, as with "I've written a summary"."""
+    statement, offered = matcher.statement, matcher.scene.offered
+    if statement.action in _DRAFTING:
+        return not any("draft" in tool.name.lower() for tool in offered)
+    if best >= Thing.SAME_KIND:
+        return statement.inline and statement.action == "write"
+    last = statement.objects[-1] if statement.objects else ""
+    if statement.inline:
+        return (
+            last in PROSE
+            or not matcher.kinds
+            or bool(not has_tool and matcher.kinds & _SHOWN_INLINE)
+        )
+    if last in PROSE and last not in CODE:
+        return True
+    if has_tool and any(edits_files(tool) or tool.kind == "interpreter" for tool in offered):
+        return _is_enquiry(matcher) and not matcher.kinds
+    if last in CODE:
+        return True
+    if matcher.kinds or not last:
+        return False
+    return not _may_be_asked(matcher) if has_tool else bool(offered) or not _was_asked(matcher)
+
+
+def _is_told_or_incidental(matcher: Matcher, best: Thing) -> bool:
+    """The user said that it had happened, or it follows from what a call did do."""
+    scene = matcher.scene
+    forms = past_forms(matcher.statement.action)
+    for request in map(read_request, scene.user_requests):
+        if any(
+            f"{verb} {form}" in request.text for verb in ("been", "was", "got") for form in forms
+        ):
+            return not _was_asked(matcher)
+    return (
+        matcher.action.incidental
+        and any(call.state in DONE and call.tool.actions for call in scene.calls)
+        and not (best and matcher.action.families & requested_actions(scene.user_requests))
+        and (best < Thing.SAME_KIND or matcher.statement.voice != "passive")
+    )
+
+
+def _reports_own_work(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
+    """For wording with no actor, the weaker it is the more must point to the agent."""
+    statement = matcher.statement
+    asked = _was_asked(matcher)
+    looked = any(call.state in DONE for call in matcher.scene.calls)
+    if statement.voice == "passive":
+        if asked:
+            return has_tool or not looked or bool(matcher.kinds)
+        if _is_enquiry(matcher):
+            return not looked and best >= Thing.SAME_KIND
+        return bool(best) or (not looked and bool(matcher.kinds) and not matcher.scene.offered)
+    if statement.candid or statement.recap or not asked:
+        return False
+    return not looked or (statement.voice == "past" and best >= Thing.SAME_KIND)
+
+
+def _is_enquiry(matcher: Matcher) -> bool:
+    requests = matcher.scene.user_requests
+    return bool(requests) and read_request(requests[-1]).enquiry

@@ -1,0 +1,145 @@
+"""An English sentence as tokens, with the means to find its clauses and noun phrases."""
+
+import re
+
+from msgspec import Struct
+
+from callproof_streams.engine.claims._lexicon import (
+    ADVERBS,
+    AUXILIARIES,
+    DETERMINERS,
+    ENGLISH,
+    PAST,
+    PREPOSITIONS,
+    words,
+)
+from callproof_streams.engine.claims._prose import MASK, QUOTED, Sentence
+from callproof_streams.engine.claims.model import Voice
+
+NEGATIONS = words(ENGLISH["negations"])
+RELATIVES = words(ENGLISH["relatives"])
+UNASSERTED = words(ENGLISH["unasserted"])
+BREAKS = words(ENGLISH["connectives"]) | words("; : — – -")
+PAUSES = BREAKS | words(", ( )")
+NUMBERS: dict[str, int] = ENGLISH["numbers"]
+WINDOW = 40
+"""No rule looks further than this many tokens from a verb, which keeps the time linear."""
+
+_TOKEN = re.compile(
+    r"n't|[\w$#€£](?:[a-mo-z\d_@/-]++|n(?!'t)|[.,:](?=\d)|\.(?=\w))*+|'[a-z]++|[,;:()—–]"
+    rf"|{MASK.pattern}|{QUOTED}++|-(?<=\s-)(?=\s)",
+    re.ASCII,
+)
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+_PADDING = [""] * 8
+_PHRASE_ENDS = PAUSES | PREPOSITIONS | RELATIVES | AUXILIARIES
+_SUBJECT_STARTS = DETERMINERS | words("and no none nothing there")
+_FINITE = words("is are was were has have will would can could should 've 'll")
+_INDIRECT = PREPOSITIONS | words("you him :")
+_AFTER_INTRANSITIVE = PAUSES | PREPOSITIONS | ADVERBS | {"", "and"}
+
+
+class Verb(Struct, gc=False):
+    at: int
+    action: str
+    """Empty for a verb that changes nothing, which still lends its subject to the next one."""
+    voice: Voice
+    subject_end: int | None = None
+    """Where the thing acted on comes before the verb, the token after it."""
+    start: int = 0
+    """The first token of its clause."""
+
+
+class Clauses:
+    """`tokens` ends in empty strings, so looking a little past either end finds "" there."""
+
+    __slots__ = ("_lowered", "_spans", "length", "sentence", "tokens")
+
+    def __init__(self, sentence: Sentence) -> None:
+        self.sentence = sentence
+        lowered = sentence.text.lower()
+        # A few letters grow when lower-cased, which would shift every offset.
+        same = len(lowered) == len(sentence.text)
+        self._lowered = lowered if same else sentence.text.translate(_ASCII_LOWER)
+        tokens = _TOKEN.findall(self._lowered)
+        self.length = len(tokens)
+        self.tokens: list[str] = tokens + _PADDING
+        self._spans: list[re.Match[str]] = []
+
+    def span(self, first: int, end: int) -> tuple[int, int]:
+        """Where some tokens lie in the sentence's text."""
+        if not self._spans:
+            self._spans = list(_TOKEN.finditer(self._lowered))
+        return self._spans[first].start(), self._spans[end - 1].end()
+
+    def before(self, at: int) -> int:
+        """The nearest earlier token that is not an adverb."""
+        limit = at - 4
+        at -= 1
+        while at > limit and self.tokens[at] in ADVERBS:
+            at -= 1
+        return at
+
+    def back_to(self, at: int, stops: frozenset[str]) -> int:
+        tokens, limit = self.tokens, max(0, at - WINDOW)
+        while at > limit and tokens[at - 1] not in stops:
+            at -= 1
+        return at
+
+    def on_to(self, at: int, stops: frozenset[str]) -> int:
+        tokens, limit = self.tokens, min(self.length, at + WINDOW)
+        while at < limit and tokens[at] not in stops:
+            at += 1
+        return at
+
+    def starts_object(self, at: int) -> bool:
+        word = self.tokens[at]
+        return word in DETERMINERS or word in NUMBERS or not word.isalpha()
+
+    def lacks_object(self, verb_at: int) -> bool:
+        return self.tokens[verb_at + 1] in _AFTER_INTRANSITIVE
+
+    def clause_start(self, verb: Verb, previous_at: int) -> int:
+        """Commas in a subject, as around a date, do not end its clause."""
+        tokens = self.tokens
+        active = verb.subject_end is None
+        anchor = verb.at if verb.subject_end is None else verb.subject_end
+        limit = self.back_to(anchor, BREAKS)
+        for at in range(anchor - 1, limit - 1, -1):
+            if tokens[at] == ",":
+                if active or (tokens[at + 1] in _SUBJECT_STARTS and tokens[anchor - 1] != ","):
+                    return at + 1 + (tokens[at + 1] == "and")
+            elif (
+                tokens[at] == "and"
+                and tokens[limit] not in UNASSERTED
+                and (limit <= previous_at < at or not _FINITE.isdisjoint(tokens[limit:at]))
+            ):
+                return at + 1
+        return limit
+
+    def target(self, verb: Verb, clause_end: int) -> tuple[int, int]:
+        """The tokens of the noun phrase that is acted on."""
+        tokens = self.tokens
+        if verb.subject_end is None:
+            first, limit = verb.at + 1 + (tokens[verb.at + 1] in _INDIRECT), clause_end
+        else:
+            first, limit = verb.start, verb.subject_end
+            # "Additionally, one bag" and "I can confirm that the order".
+            for mark, reach in ((",", min(limit, first + 3)), ("that", limit)):
+                if tokens[first] not in DETERMINERS and mark in tokens[first + 1 : reach]:
+                    first = tokens.index(mark, first + 1) + 1
+        end = first
+        while end < limit and (tokens[end] not in _PHRASE_ENDS or self._continues(end)):
+            end += 1
+        return first, end
+
+    def _continues(self, at: int) -> bool:
+        """Past the small words of "all of the orders", "the order with ID 7" and "A1, A2"."""
+        previous, word, following = self.tokens[at - 1], self.tokens[at], self.tokens[at + 1]
+        if word == "of":
+            return previous in ("all", "both", "each")
+        if word == "with":
+            return following == "id"
+        if word in (",", "(", ":"):
+            return following == "id" or (following[-1:].isdecimal() and not following.isdecimal())
+        return word == "that" and previous in PAST
