@@ -1,5 +1,6 @@
 """What an exception says about a tool's outcome: it failed, or nobody knows."""
 
+import traceback
 from typing import Literal
 
 from callproof_schemas import Record
@@ -92,7 +93,7 @@ def classify(error: BaseException | str) -> tuple[Literal["failed", "unknown"], 
     code = _status(error) or getattr(error, "code", None)
     return outcome, {
         "category": category,
-        "message": f"{name}: {error}",
+        "message": "".join(traceback.format_exception_only(error)).strip(),
         "error_code": str(code) if isinstance(code, str | int) else name,
         "retryable": retryable,
     }

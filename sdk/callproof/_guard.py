@@ -11,6 +11,10 @@ from callproof._scope import current_turn
 from callproof._turn import Turn, conversation
 from callproof_schemas import Record, topics
 
+MAX_EVENTS = 10_000
+
+# Nothing leaves the process, and the model needs its own words back.
+_UNMASKED = Masker(mode="off")
 _WHY = {
     "no_call": "no tool call did this",
     "call_failed": "the tool call failed",
@@ -77,8 +81,7 @@ class Judge:
 
         path = ledger.runtime.config.policy
         self._engine = Engine(load_policy(path) if path else None)
-        # Nothing leaves the process, and the model needs its own words back.
-        self._masker = Masker(mode="off")
+        self._event_count = 0
         self._lock = threading.Lock()
 
     def judge(self, draft: str, turn: Turn) -> list[Record]:
@@ -90,7 +93,11 @@ class Judge:
                 events = ledger.take_history()
                 output = {"type": topics.MODEL_OUTPUT, "text": draft, "finish": "completed"}
                 ledger.stamp(turn._header, output, ledger.producer_id, ledger.seq)
-            now_ms = output["occurred_at"] // 1000
+            self._event_count += len(events)
+            if self._event_count > MAX_EVENTS:
+                # The engine takes what it has lost for a gap, and accuses nobody.
+                self._engine.forget(_UNMASKED.identifier(ledger.conversation_id))
+                self._event_count = len(events)
             for event in events:
-                self._engine.add(prepare(event, self._masker), now_ms)
-            return self._engine.judge(prepare(output, self._masker))
+                self._engine.add(prepare(event, _UNMASKED), output["occurred_at"] // 1000)
+            return self._engine.judge(prepare(output, _UNMASKED))

@@ -233,5 +233,7 @@ class Response:
         if call:
             self._calls.append(call)
             if call_id and not call._has_id(call_id):
-                call._aliases += (call_id,)
+                with lock:
+                    call._aliases += (call_id,)
+                    leave_link(self.turn, link_to_call(self._request, call_id, tool))
         return call

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from callproof._config import Config
 from callproof._delivery.spool import Segment, Spool
 from callproof._safety import log, report_fault, warn
+from callproof_schemas import Record
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
 
@@ -43,6 +44,9 @@ class KafkaDestination:
         self._sender.start()
         if not config.masker.has_key:
             warn("CALLPROOF_DIGEST_KEY is not set, so masked values can be found by guessing")
+
+    def check(self, event: Record) -> None:
+        """The sender's Avro encoding is the check."""
 
     def write(self, lines: bytes, *, urgent: bool = False) -> bool:
         written = self._spool.append(lines, urgent=urgent)

@@ -1,12 +1,10 @@
 """The queue in memory, and the thread that empties it."""
 
 import atexit
-import os
 import sys
 import threading
 import time
 from collections import deque
-from pathlib import Path
 from typing import Protocol
 
 from callproof._config import Config
@@ -28,6 +26,9 @@ _Queued = tuple[Record, int, Ledger]
 
 class Destination(Protocol):
     dropped: int
+
+    def check(self, event: Record) -> None:
+        """Raises for an event that would spoil the others."""
 
     def write(self, lines: bytes, *, urgent: bool = False) -> bool:
         """Takes masked events as JSON Lines, all or none. Urgent ones may pass its bound."""
@@ -62,7 +63,9 @@ class Pipeline:
         if not self._config.sample_rate:
             return
         if self._config.file:
-            self._destination = _File(self._config.file)
+            from callproof._delivery.file import FileDestination
+
+            self._destination = FileDestination(self._config.file)
         else:
             from callproof._delivery.kafka import KafkaDestination
 
@@ -155,7 +158,9 @@ class Pipeline:
         lines, kept = [], []
         for event, _, ledger in batch:
             try:
-                lines.append(encode(prepare(event, self._config.masker)))
+                masked = prepare(event, self._config.masker)
+                destination.check(masked)
+                lines.append(encode(masked))
                 kept.append((event, ledger))
             except Exception as error:
                 report_fault(error)
@@ -180,37 +185,3 @@ class Pipeline:
         for ledger, lost in unmarked.items():
             marker = prepare(ledger.marker_after(lost), self._config.masker)
             ledger.has_marked_loss = destination.write(encode(marker) + b"\n", urgent=True)
-
-
-class _File:
-    """Several processes may share one: each batch is a single append."""
-
-    dropped = 0
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self._append(b"")
-        except OSError as error:
-            raise ValueError(f"cannot write {path}: {error.strerror}") from error
-
-    def write(self, lines: bytes, *, urgent: bool = False) -> bool:
-        try:
-            self._append(lines)
-        except OSError as error:
-            warn("Callproof cannot write %s: %s", self._path, error.strerror)
-            return False
-        return True
-
-    def _append(self, lines: bytes) -> None:
-        with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(lines)
-
-    def flush(self, deadline: float) -> bool:
-        return True
-
-    def close(self, deadline: float) -> None:
-        pass
-
-    def abandon(self) -> None:
-        pass

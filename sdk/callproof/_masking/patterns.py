@@ -1,14 +1,13 @@
 """What secrets and personal data look like.
 
 Every repeat is bounded, or possessive and anchored at the start of its run, so that no text
-takes more than linear time. `suspects` spares most text the patterns altogether.
+takes more than linear time. A quick test spares most text the patterns altogether.
 """
 
 import re
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 MASK = re.compile(r"\[[a-z_]+:[0-9a-f]{6,32}\]")
 
@@ -23,26 +22,17 @@ _NAMES = {
     r"|(?:api|access|secret|private|signing|encryption|account|license|master)[_ -]?key"
     r"|(?<![a-z])(?:cvv|cvc|otp|pin)|비밀번호",
     "phone": r"(?:phone|mobile)(?:[_ -]?(?:number|no))?|전화번호",
-    "card": r"card[_ -]?(?:number|no)",
+    "card": r"card[_-]?(?:number|no)",
     "national_id": r"(?<![a-z])(?:ssn|rrn)|(?:social[_ -]?security|passport)[_ -]?number"
     r"|주민(?:등록)?번호",
 }
-_NAME_HINTS = (
-    *("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "key", "cv"),
-    *("otp", "pin", "phone", "mobile", "card", "ssn", "rrn", "security", "번호", "bearer", "sig="),
-)
 _KEY = re.compile("|".join(f"(?P<{kind}>{names})$" for kind, names in _NAMES.items()))
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
 def kind_of_key(key: str) -> str | None:
     """What a field of this name holds, if that must be masked whatever it looks like."""
-    return _kind_of_ending(key[-40:])
-
-
-@lru_cache(maxsize=4096)
-def _kind_of_ending(ending: str) -> str | None:
-    match = _KEY.search(_CAMEL_HUMP.sub("_", ending).lower())
+    match = _KEY.search(_CAMEL_HUMP.sub("_", key[-40:]).lower())
     return match.lastgroup if match else None
 
 
@@ -83,14 +73,12 @@ _BARE = r"""(?!(?:true|false|null|none)\b)([^\s"'\\,;&{}\[\]][^\s"'\\,;&}]*+)"""
 # Not the word inside a mask.
 _SECRET_NAME = rf"(?!(?<=\[)secret:)(?:{_NAMES['secret']})"
 
-_PEM = (
-    _rule(
-        "secret",
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^\"-]|-(?!----))*+"
-        r"(?:-----END [A-Z ]{1,50}-----)?",
-    ),
+_PEM = _rule(
+    "secret",
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^\"-]|-(?!----))*+"
+    r"(?:-----END [A-Z ]{1,50}-----)?",
 )
-_NAMED = (
+_NAMED_SECRETS = (
     _rule("secret", r"""(?i)\b(?:set-)?cookie:[ \t]{0,8}([^\s"'\\\[][^\r\n"'\\]*+)"""),
     _rule(
         "secret",
@@ -105,6 +93,8 @@ _NAMED = (
         r"""([!#-&(-+\--Z^_a-~]{3,}[!#-&*+/-9@-Z^_a-z])""",
         _is_not_a_word,
     ),
+)
+_NAMED_NUMBERS = (
     *(
         _rule(kind, rf"""(?i)(?:{_NAMES[kind]}){_ASSIGNED}\\?["']([\w+(][\w ().-]{{5,24}})""")
         for kind in ("phone", "card", "national_id")
@@ -157,20 +147,37 @@ _TOKEN_SHAPE = bytes.maketrans(_TOKEN_CHARS, b"a" * len(_TOKEN_CHARS))
 _DIGIT_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 
 
-def suspects(text: str) -> list[Rule]:
-    """The rules that might match, in the order to apply them."""
-    rules: list[Rule] = []
-    raw = text.encode()
-    if b"a" * 18 in raw.translate(_TOKEN_SHAPE):
-        rules += _TOKENS
-    if "PRIVATE KEY" in text:
-        rules[:0] = _PEM
-    if "@" in text:
-        rules += (_URL_CREDENTIALS, _EMAIL)
-    if "%40" in text:
-        rules.append(_ENCODED_EMAIL)
-    if b"0" * 9 in raw.translate(_DIGIT_SHAPE, b" ().-"):
-        rules += _NUMBERS
-    if any(map(text.lower().__contains__, _NAME_HINTS)):
-        rules += _NAMED
-    return rules
+def _has_long_word(text: str) -> bool:
+    return len(text) >= 18 and b"a" * 18 in text.encode().translate(_TOKEN_SHAPE)
+
+
+def _has_long_number(text: str) -> bool:
+    return len(text) >= 9 and b"0" * 9 in text.encode().translate(_DIGIT_SHAPE, b" ().-")
+
+
+def _mentions(words: str) -> Callable[[str], bool]:
+    hints = words.split()
+    return lambda text: any(map(text.lower().__contains__, hints))
+
+
+Family = tuple[Callable[[str], bool], tuple[Rule, ...]]
+"""A quick test, and the rules that cannot match unless it holds."""
+
+FAMILIES: tuple[Family, ...] = (
+    (lambda text: "PRIVATE KEY" in text, (_PEM,)),
+    (_has_long_word, _TOKENS),
+    (lambda text: "@" in text, (_URL_CREDENTIALS, _EMAIL)),
+    (lambda text: "%40" in text, (_ENCODED_EMAIL,)),
+    (_has_long_number, _NUMBERS),
+    (
+        _mentions(
+            "passw passp passc pwd secret token credential authorization cookie key cv otp pin "
+            "bearer sig= 비밀번호"
+        ),
+        _NAMED_SECRETS,
+    ),
+    (
+        _mentions("phone mobile cardn card_n card-n ssn rrn security passport 번호"),
+        _NAMED_NUMBERS,
+    ),
+)

@@ -1,40 +1,45 @@
 """Replaces secrets and personal data in text and JSON with masks."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 from callproof._masking.content import NOT_JSON, encode, parse
-from callproof._masking.patterns import MASK, Rule, digits_of, kind_of_key, suspects
+from callproof._masking.patterns import FAMILIES, MASK, Family, Rule, digits_of, kind_of_key
 
 _MASK_DIGITS = 6
 _SHORTEST_CARD = 10**13
+_LONGEST_KEY = 100
 
 
 class Scrubber:
     def __init__(self, digest: Callable[[bytes], str]) -> None:
         self._digest = digest
+        self._key = lru_cache(maxsize=4096)(self._read_key)
 
     def text(self, text: str) -> str:
-        """JSON stays JSON, and text with nothing to mask stays exactly as it was."""
-        rules = suspects(text)
-        if (rules or "\\u" in text) and (value := parse(text)) is not NOT_JSON:
-            try:
-                masked = self._value(value)
-                # Parsing drops all but the last of a repeated key, so the text is not cleared.
-                return encode(masked).decode() if rules or masked != value else text
-            except RecursionError:
-                pass
-        return self._prose(text, rules)
+        """JSON stays JSON, and text with nothing to mask keeps its meaning."""
+        suspects = [family for family in FAMILIES if family[0](text)]
+        # An escape can hide anything from the quick tests.
+        has_escapes = "\\u" in text
+        if (suspects or has_escapes) and (value := parse(text)) is not NOT_JSON:
+            with suppress(RecursionError):
+                masked = self._value(value, FAMILIES if has_escapes else suspects)
+                # Parsing drops all but the last of a repeated key, so suspect text is not kept.
+                return encode(masked).decode() if suspects or masked != value else text
+        return self._prose(text, suspects)
 
     def field(self, name: str, text: str) -> str:
         kind = kind_of_key(name)
         return self._mask(kind, text) if kind else self.text(text)
 
-    def _prose(self, text: str, rules: list[Rule]) -> str:
-        for rule in rules:
-            text = rule.pattern.sub(partial(self._replace, rule), text)
+    def _prose(self, text: str, suspects: Sequence[Family]) -> str:
+        for is_suspect, rules in suspects:
+            if is_suspect(text):
+                for rule in rules:
+                    text = rule.pattern.sub(partial(self._replace, rule), text)
         return text
 
     def _replace(self, rule: Rule, match: re.Match[str]) -> str:
@@ -44,28 +49,33 @@ class Scrubber:
             return match[0]
         return text[match.start() : start] + self._mask(rule.kind, found) + text[end : match.end()]
 
-    def _value(self, value: Any) -> Any:
-        if isinstance(value, str):
-            if value.lstrip().startswith(("{", "[")):
+    def _value(self, value: Any, suspects: Sequence[Family]) -> Any:
+        kind = type(value)
+        if kind is str:
+            if '"' in value and value.lstrip().startswith(("{", "[")):
                 return self.text(value)
-            return self._prose(value, suspects(value))
-        if isinstance(value, list):
-            return [self._value(item) for item in value]
-        if isinstance(value, dict):
-            return self._object(value)
-        if isinstance(value, int) and value >= _SHORTEST_CARD:
-            masked = self._value(str(value))
+            return self._prose(value, suspects)
+        if kind is dict:
+            return self._object(value, suspects)
+        if kind is list:
+            return [self._value(item, suspects) for item in value]
+        if kind is int and value >= _SHORTEST_CARD:
+            masked = self._prose(str(value), suspects)
             return value if masked.isdecimal() else masked
         return value
 
-    def _object(self, fields: dict[str, Any]) -> dict[str, Any]:
-        # Headers and variables often come as {"name": "DB_PASSWORD", "value": ...}.
-        label = fields.get("name") or fields.get("key")
+    def _object(self, fields: dict[str, Any], suspects: Sequence[Family]) -> dict[str, Any]:
         masked = {}
         for key, item in fields.items():
-            kind = kind_of_key(label if key == "value" and isinstance(label, str) else key)
-            masked[self._value(key)] = self._whole(kind, item) if kind else self._value(item)
+            name, kind = self._key(key) if len(key) < _LONGEST_KEY else self._read_key(key)
+            # Headers and variables often come as {"name": "DB_PASSWORD", "value": ...}.
+            if key == "value" and isinstance(label := fields.get("name", fields.get("key")), str):
+                kind = kind_of_key(label)
+            masked[name] = self._whole(kind, item) if kind else self._value(item, suspects)
         return masked
+
+    def _read_key(self, key: str) -> tuple[str, str | None]:
+        return self._prose(key, FAMILIES), kind_of_key(key)
 
     def _whole(self, kind: str, value: Any) -> Any:
         if value is None or isinstance(value, bool):
@@ -73,7 +83,7 @@ class Scrubber:
         if isinstance(value, list):
             return [self._whole(kind, item) for item in value]
         if isinstance(value, dict):
-            return {self._value(key): self._whole(kind, item) for key, item in value.items()}
+            return {self._read_key(key)[0]: self._whole(kind, item) for key, item in value.items()}
         return self._mask(kind, str(value))
 
     def _mask(self, kind: str, value: str) -> str:
