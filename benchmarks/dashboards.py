@@ -135,7 +135,7 @@ def main() -> int:
         # Each run asks about another conversation and range, and no cache remembers a filter.
         client.command("SET use_query_condition_cache = 0")
         names = client.query(f"SELECT conversation_id FROM anomalies ORDER BY rand() LIMIT {_RUNS}")
-        figures = [Figure("Calls", client.query("SELECT count() FROM calls").first_row[0])]
+        figures = [Figure("Calls", client.query("SELECT count() FROM calls").result_rows[0][0])]
         for title, query in queries().items():
             statements = [
                 expand(query, start=end - DAY - run, end=end, interval=900, conversation=name)

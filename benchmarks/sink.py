@@ -51,7 +51,7 @@ def sink_seconds(kafka: KafkaSettings, events: int) -> float:
         started = time.process_time()
         Sink(kafka, client).run(threading.Event(), drain=True)
         spent = time.process_time() - started
-        if (stored := client.query("SELECT count() FROM events").first_row[0]) != events:
+        if (stored := client.query("SELECT count() FROM events").result_rows[0][0]) != events:
             raise RuntimeError(f"the sink stored {stored} of {events} events")
     return spent
 

@@ -1,6 +1,6 @@
 """A few conversations whose numbers can be worked out by hand. Each event takes 1 ms."""
 
-from callproof_connectors.canary import CANARY_AGENT
+from callproof_connectors.alerts.signals import CANARY_AGENT
 from tests.support.script import Script
 from tests.support.storage import NOW, store
 

@@ -46,7 +46,7 @@ def erase(
     _remember(client, _CONVERSATION, found)
     _remember(client, _LETTER, _letters_naming(client, [*found, *subjects]))
     rows = {
-        table: client.query(f"SELECT count() FROM {table} WHERE {erased}").first_row[0]
+        table: client.query(f"SELECT count() FROM {table} WHERE {erased}").result_rows[0][0]
         for table, erased in _erased_rows(client).items()
     }
     _purge(client)
@@ -78,7 +78,7 @@ class Erasures:
         return kept
 
     def _refresh(self) -> None:
-        count = self._client.query("SELECT count() FROM erasures").first_row[0]
+        count = self._client.query("SELECT count() FROM erasures").result_rows[0][0]
         if count != self._count:
             rows = self._client.query(
                 "SELECT kind, digest, toUnixTimestamp64Micro(max(erased_at)) FROM erasures"
@@ -112,7 +112,7 @@ class Erasures:
         if not (subject := row.get("subject")):
             return False
         erased_at = self._erased_at.get((_SUBJECT, _digest(subject)))
-        since: int = min(row["received_at"], row.get("occurred_at", row["received_at"]))
+        since: int = min(row["received_at"], row.get("occurred_at") or row["received_at"])
         return erased_at is not None and since <= erased_at
 
 

@@ -79,7 +79,7 @@ def _create_database(client: Client) -> None:
 def _version(client: Client) -> int:
     if not _exists(client, "TABLE", ".migrations"):
         return 0
-    version: int = client.query("SELECT max(number) FROM migrations").first_row[0]
+    version: int = client.query("SELECT max(number) FROM migrations").result_rows[0][0]
     if version > (known := migrations()[-1].number):
         raise StorageError(
             f"database {client.database} is at migration {version}, and this release knows "

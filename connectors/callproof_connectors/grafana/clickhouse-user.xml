@@ -13,7 +13,7 @@
         </callproof_reader>
     </profiles>
     <users>
-        <grafana>
+        <reader>
             <password from_env="READER_PASSWORD"/>
             <networks>
                 <ip>::/0</ip>
@@ -23,6 +23,6 @@
             <grants>
                 <query>GRANT SELECT ON callproof.*</query>
             </grants>
-        </grafana>
+        </reader>
     </users>
 </clickhouse>

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from callproof_connectors.canary import CANARY_AGENT
+from callproof_connectors.alerts.signals import CANARY_AGENT
 from tests.support.grafana import GRAFANA, alert_rules, dashboards, provisioned, queries
 
 [SOURCE] = provisioned("datasources")["datasources"]

@@ -8,7 +8,7 @@ datasources:
       host: clickhouse
       port: 9000
       protocol: native
-      username: grafana
+      username: reader
       defaultDatabase: callproof
       queryTimeout: "60"
     secureJsonData:
