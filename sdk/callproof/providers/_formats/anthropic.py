@@ -8,12 +8,11 @@ from callproof.providers._formats.parts import (
     Result,
     Tool,
     UserText,
-    arguments_text,
     declared_tool,
     mapping,
     mappings,
     prose,
-    result_text,
+    result_content,
     speech,
     string,
 )
@@ -53,7 +52,7 @@ def read_call(block: Json) -> Call:
     return Call(
         string(block.get("id")),
         string(block.get("name")),
-        arguments_text(block.get("input")),
+        block.get("input"),
         executor="client" if is_client else "provider",
         built_in=not is_client or bool(block.get("toolset_name")),
         parent_call_id=string(mapping(block.get("caller")).get("tool_id")) or None,
@@ -75,7 +74,7 @@ def _read_result(block: Json) -> Result:
         failed |= string(outcome.get("type")).endswith("_error") or bool(outcome.get("return_code"))
     return Result(
         string(block.get("tool_use_id")),
-        result_text(content),
+        result_content(content),
         is_error=failed,
         running=status == "running",
         executor="client" if is_client else "provider",

@@ -6,11 +6,10 @@ from callproof.providers._formats.parts import (
     Part,
     Result,
     Tool,
-    arguments_text,
     declared_tool,
     mapping,
     mappings,
-    result_text,
+    result_content,
     speech,
     string,
 )
@@ -20,7 +19,9 @@ def read_message(message: Json) -> list[Part]:
     role = message.get("role")
     if role in ("tool", "function"):
         call_id = string(message.get("tool_call_id"))
-        return [Result(call_id, result_text(message.get("content")), string(message.get("name")))]
+        return [
+            Result(call_id, result_content(message.get("content")), string(message.get("name")))
+        ]
     spoken = mapping(message.get("audio")).get("transcript")
     parts = speech(role, message.get("content") or message.get("refusal") or spoken)
     if role == "assistant":
@@ -31,19 +32,22 @@ def read_message(message: Json) -> list[Part]:
 def call_entries(message: Json) -> list[Json]:
     """The `tool_calls` of a message or delta, counting the older `function_call` as one."""
     entries = mappings(message.get("tool_calls"))
-    if not entries and (function := mapping(message.get("function_call"))):
+    function = mapping(message.get("function_call"))
+    # Some servers send every optional object, filled with empty strings.
+    if not entries and any(function.values()):
         return [{"function": function}]
     return entries
 
 
 def read_call(entry: Json) -> Call:
     call_id = string(entry.get("id"))
-    if custom := mapping(entry.get("custom")):
+    custom = mapping(entry.get("custom"))
+    if any(custom.values()):
         return Call(
             call_id, string(custom.get("name")), string(custom.get("input")), free_text=True
         )
     function = mapping(entry.get("function"))
-    return Call(call_id, string(function.get("name")), arguments_text(function.get("arguments")))
+    return Call(call_id, string(function.get("name")), function.get("arguments"))
 
 
 def read_tools(tools: object) -> list[Tool]:

@@ -13,8 +13,6 @@ from callproof.providers._formats.parts import (
     Result,
     Tool,
     UserText,
-    arguments_text,
-    as_text,
     declared_tool,
     mapping,
     mappings,
@@ -39,7 +37,7 @@ def read_part(part: Json) -> Part | None:
         return None if part.get("thought") else AssistantText(text)
     if call := mapping(field(part, "functionCall")):
         name = string(call.get("name"))
-        return Call(string(call.get("id")), name, arguments_text(call.get("args")))
+        return Call(string(call.get("id")), name, call.get("args"))
     if result := mapping(field(part, "functionResponse")):
         return _read_result(result)
     return _read_hosted(part)
@@ -70,7 +68,7 @@ def _read_result(result: Json) -> Result:
         response = fields.get("result", fields.get("output", response))
     return Result(
         string(result.get("id")),
-        as_text(response),
+        response,
         string(result.get("name")),
         is_error=True if fields.get("error") else None,
         running=bool(field(result, "willContinue")),
@@ -80,12 +78,12 @@ def _read_result(result: Json) -> Result:
 def _read_hosted(part: Json) -> Call | Result | None:
     if call := mapping(field(part, "toolCall")):
         tool = string(field(call, "toolName") or field(call, "toolType"))
-        arguments = arguments_text(call.get("args"))
+        arguments = call.get("args")
         return Call(string(call.get("id")), tool, arguments, "provider", built_in=True)
     if result := mapping(field(part, "toolResponse")):
         return Result(
             string(result.get("id")),
-            as_text(result.get("response")),
+            result.get("response"),
             string(field(result, "toolType")),
             is_error=bool(mapping(result.get("response")).get("error")),
             executor="provider",

@@ -6,8 +6,7 @@ from callproof.providers._formats.parts import (
     Json,
     Part,
     Result,
-    arguments_text,
-    result_text,
+    result_content,
     speech,
     string,
 )
@@ -29,7 +28,7 @@ def read_message(step: Json) -> list[Part]:
     if kind.endswith("_result"):
         result = Result(
             string(step.get("call_id")),
-            result_text(step.get("result")),
+            result_content(step.get("result")),
             string(step.get("name")),
             is_error=bool(step.get("is_error")),
             executor="client" if kind == "function_result" else "provider",
@@ -47,7 +46,7 @@ def read_call(step: Json) -> Call | None:
     return Call(
         string(step.get("id")),
         string(step.get("name")) or kind.removesuffix("_call"),
-        arguments_text(step.get("arguments")),
+        step.get("arguments"),
         executor="client" if is_client else "provider",
         built_in=not is_client,
     )

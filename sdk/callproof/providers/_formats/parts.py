@@ -21,13 +21,13 @@ class AssistantText:
     text: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Call:
     call_id: str
     """Empty where the provider gave none."""
     tool: str
-    arguments: str
-    """As the model wrote them: JSON text, perhaps broken, unless `free_text`."""
+    written: object
+    """The arguments as the message holds them: text or a value."""
     executor: Executor = "client"
     free_text: bool = False
     built_in: bool = False
@@ -37,12 +37,18 @@ class Call:
     parent_call_id: str | None = None
     former_call_id: str | None = None
 
+    @property
+    def arguments(self) -> str:
+        """JSON text, perhaps broken, unless `free_text`. Servers leave out empty arguments."""
+        return as_text(self.written) or ("" if self.free_text else "{}")
+
 
 @dataclass(slots=True)
 class Result:
     call_id: str
     """Empty where the provider gave none."""
-    text: str
+    content: object
+    """Text or a value. Most results in a history are old, so none is serialised unasked."""
     tool: str = ""
     """Empty in formats where only the call names its tool."""
     is_error: bool | None = None
@@ -50,6 +56,10 @@ class Result:
     running: bool = False
     """The work goes on, and another result may follow."""
     executor: Executor = "client"
+
+    @property
+    def text(self) -> str:
+        return as_text(self.content)
 
 
 @dataclass(slots=True)
@@ -95,11 +105,6 @@ def as_text(value: object) -> str:
     return msgspec.json.encode(value, enc_hook=str).decode()
 
 
-def arguments_text(value: object) -> str:
-    """Servers leave out the arguments of a call that takes none, or send an empty string."""
-    return as_text(value) or "{}"
-
-
 def prose(content: object) -> str:
     """What a message says: its string, or the text of its blocks."""
     if isinstance(content, str):
@@ -111,12 +116,12 @@ def prose(content: object) -> str:
     return "\n".join(filter(None, texts))
 
 
-def result_text(content: object) -> str:
+def result_content(content: object) -> object:
     """What a tool returned: the text of content blocks, or else the value itself."""
     blocks = mappings(content)
     if blocks and all(block.get("type") in _BLOCK_TYPES for block in blocks):
         return prose(blocks)
-    return as_text(content)
+    return content
 
 
 def speech(role: object, content: object) -> list[Part]:

@@ -8,12 +8,10 @@ from callproof.providers._formats.parts import (
     Part,
     Result,
     Tool,
-    arguments_text,
-    as_text,
     declared_tool,
     mapping,
     mappings,
-    result_text,
+    result_content,
     speech,
     string,
 )
@@ -75,14 +73,16 @@ def read_tools(tools: object) -> list[Tool]:
         elif "name" in entry:
             found.append(declared_tool(entry, entry.get("parameters") or entry.get("input_schema")))
         elif kind := string(entry.get("type")):
-            found.append(Tool(kind, string(entry.get("description")) or None))
+            found.append(
+                Tool(kind.removesuffix("_use_preview"), string(entry.get("description")) or None)
+            )
     return found
 
 
-def _arguments(item: Json) -> str:
+def _arguments(item: Json) -> object:
     if queries := item.get("queries"):
-        return as_text({"queries": queries})
-    return arguments_text(next(filter(None, map(item.get, _ARGUMENT_FIELDS)), None))
+        return {"queries": queries}
+    return next(filter(None, map(item.get, _ARGUMENT_FIELDS)), None)
 
 
 def _executor(item: Json, family: str) -> Executor:
@@ -98,9 +98,8 @@ def _own_outcome(item: Json, call: Call) -> list[Result]:
     error, status = item.get("error"), item.get("status")
     if field is None or not (error or status in (None, "completed", "failed")):
         return []
-    text = as_text(error or item.get(field))
     failed = bool(error) or status == "failed"
-    return [Result(call.call_id, text, call.tool, failed, executor="provider")]
+    return [Result(call.call_id, error or item.get(field), call.tool, failed, executor="provider")]
 
 
 def _read_output(item: Json, kind: str, loaded: list[Tool]) -> Result:
@@ -120,7 +119,7 @@ def _read_output(item: Json, kind: str, loaded: list[Tool]) -> Result:
     call_id = item.get("call_id") or (kind == "local_shell_call_output" and item.get("id"))
     return Result(
         string(call_id),
-        result_text(output),
+        result_content(output),
         "tool_search" if kind == "tool_search_output" else string(item.get("name")),
         is_error,
         executor="provider" if hosted else "client",

@@ -1,0 +1,40 @@
+"""Tells the SDKs' clients apart, without importing any SDK."""
+
+from collections.abc import Callable
+from typing import Any
+
+from callproof._observe import never_raises
+from callproof.providers import _exchange, _google, _realtime, _stainless
+from callproof.providers._intercept import claim
+
+_OPENAI_APIS = {"/chat/completions": _exchange.CHAT, "/responses": _exchange.RESPONSES}
+_ANTHROPIC_APIS = {"/v1/messages": _exchange.ANTHROPIC}
+
+
+def hook(client: object) -> None:
+    for kind in type(client).__mro__:
+        if install := _INSTALLERS.get(f"{kind.__module__}.{kind.__name__}"):
+            if claim(client):
+                never_raises(install)(client)
+            return
+    raise TypeError(
+        "callproof.wrap takes a client of openai, anthropic or google.genai, "
+        f"not {type(client).__module__}.{type(client).__qualname__}"
+    )
+
+
+def _hook_openai(client: Any) -> None:
+    _stainless.hook(client, _OPENAI_APIS, hook)
+    _realtime.hook(client.realtime, is_async=_stainless.is_async(client))
+
+
+def _hook_anthropic(client: Any) -> None:
+    _stainless.hook(client, _ANTHROPIC_APIS, hook)
+
+
+_INSTALLERS: dict[str, Callable[[Any], None]] = {
+    "openai._base_client.BaseClient": _hook_openai,
+    "anthropic._base_client.BaseClient": _hook_anthropic,
+    "google.genai.client.Client": _google.hook,
+    "google.genai.client.AsyncClient": _google.hook,
+}

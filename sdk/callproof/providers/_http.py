@@ -1,0 +1,101 @@
+"""Watches an httpx response's body while the SDK, or the agent, reads it. Never reads ahead."""
+
+import weakref
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing, contextmanager
+from typing import Any
+
+from callproof._observe import never_raises
+from callproof.providers._exchange import Exchange, finish_after, finish_on_close
+from callproof.providers._framing import AwsEventStream, Framing, Piece, ServerSentEvents
+from callproof.providers._intercept import Method, intercept
+from callproof_schemas.events import Finish
+
+
+@never_raises
+def watch(response: Any, exchange: Exchange, *, is_streamed: bool) -> None:
+    if not is_streamed and response.is_closed:
+        exchange.read_body(response.content)
+        return
+    framing: Framing | None = None
+    if is_streamed:
+        is_aws = "vnd.amazon.eventstream" in response.headers.get("content-type", "")
+        framing = AwsEventStream() if is_aws else ServerSentEvents()
+    tap = _Tap(exchange, framing)
+    intercept(response, "iter_bytes", tap.iter_bytes)
+    intercept(response, "aiter_bytes", tap.aiter_bytes)
+    intercept(response, "close", tap.close)
+    intercept(response, "aclose", tap.close)
+    weakref.finalize(response, tap.stop, "abandoned").atexit = False
+
+
+class _Tap:
+    def __init__(self, exchange: Exchange, framing: Framing | None) -> None:
+        self._exchange: Exchange | None = exchange
+        self._framing = framing
+        self._body: list[bytes] = []
+        self._is_waiting = False
+        """A read is under way. httpx closes the response inside the one that ends or fails."""
+
+    def iter_bytes(self, original: Method, chunk_size: int | None = None) -> Iterator[bytes]:
+        with closing(original(chunk_size)) as chunks, self._reading():
+            for chunk in chunks:
+                yield from self._pass_on(chunk, chunk_size)
+
+    async def aiter_bytes(
+        self, original: Method, chunk_size: int | None = None
+    ) -> AsyncIterator[bytes]:
+        async with aclosing(original(chunk_size)) as chunks:
+            with self._reading():
+                async for chunk in chunks:
+                    for piece in self._pass_on(chunk, chunk_size):
+                        yield piece
+
+    def close(self, original: Method) -> Any:
+        if not self._is_waiting:
+            self.stop(finish_on_close())
+        return original()
+
+    def stop(self, finish: Finish) -> None:
+        exchange, self._exchange = self._exchange, None
+        if exchange:
+            exchange.stop(finish)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        self._is_waiting = True
+        try:
+            yield
+        except BaseException as error:
+            self.stop(finish_after(error))
+            raise
+        self._read_rest()
+        self.stop("interrupted")
+
+    def _pass_on(self, chunk: bytes, chunk_size: int | None) -> Iterator[bytes]:
+        self._is_waiting = False
+        for piece, data in self._split(chunk) or [(chunk, None)]:
+            if data and self._exchange:
+                self._exchange.read_event(data)
+            if chunk_size is None:
+                yield piece
+        if chunk_size is not None:
+            yield chunk
+        self._is_waiting = True
+
+    @never_raises
+    def _split(self, chunk: bytes) -> list[Piece]:
+        if self._framing:
+            return self._framing.split(chunk)
+        self._body.append(chunk)
+        return []
+
+    @never_raises
+    def _read_rest(self) -> None:
+        if self._exchange is None:
+            return
+        if self._framing is None:
+            self._exchange.read_body(b"".join(self._body))
+            self._body.clear()
+        elif data := self._framing.rest():
+            self._exchange.read_event(data)

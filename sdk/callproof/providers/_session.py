@@ -1,0 +1,131 @@
+"""A Realtime session. The server holds the history, so each prompt is pieced together here."""
+
+import threading
+import uuid
+
+from callproof import _observe
+from callproof._observe import never_raises
+from callproof.providers._exchange import decode
+from callproof.providers._formats import responses
+from callproof.providers._formats.parts import Call, Json, Result, UserText, mapping, string
+from callproof.providers._readers.responses import ResponsesReader
+from callproof.providers._recording import Recording
+from callproof.providers._requests import Request, choice_name, offered
+from callproof_schemas.events import Finish
+
+
+class _SessionRecording(Recording):
+    def __init__(
+        self, request: Request, turn: _observe.Turn | None, unanswered: dict[str, Recording]
+    ) -> None:
+        super().__init__(request, turn)
+        self._unanswered = unanswered
+
+    def completed(self, call: Call) -> None:
+        super().completed(call)
+        if call.executor == "client":
+            self._unanswered[call.call_id] = self
+
+    def ended(self, text: str, finish: Finish) -> None:
+        if finish != "tool_calls":
+            for call_id, recording in list(self._unanswered.items()):
+                if recording is self:
+                    del self._unanswered[call_id]
+        # The model may talk on while a tool runs, and that is not its final answer.
+        super().ended(text, finish, ends_turn=False if self._unanswered else None)
+
+
+class Session:
+    """One thread or task may send while another receives."""
+
+    def __init__(self, model: object) -> None:
+        self._lock = threading.RLock()
+        self._thread = uuid.uuid4().hex
+        self._settings: Json = {"model": model}
+        self._next_settings: Json = {}
+        """What the client asked of the next response alone."""
+        self._next_turn: _observe.Turn | None = None
+        self._next_request: str | None = None
+        self._responses: dict[str, ResponsesReader] = {}
+        self._unanswered: dict[str, Recording] = {}
+
+    @never_raises
+    def sent(self, message: bytes | str) -> None:
+        event = decode(message)
+        with self._lock:
+            match event.get("type"):
+                case "session.update":
+                    self._settings.update(mapping(event.get("session")))
+                case "conversation.item.create":
+                    self._read_item(mapping(event.get("item")))
+                case "response.create":
+                    self._next_settings = mapping(event.get("response"))
+                    self._next_turn = _declared_turn()
+
+    @never_raises
+    def received(self, message: bytes | str) -> None:
+        event = decode(message)
+        kind, item = string(event.get("type")), mapping(event.get("item"))
+        with self._lock:
+            if kind.startswith("response."):
+                self._read_response_event(kind, event)
+            elif kind == "session.created":
+                # It may be read after an update that was sent later.
+                self._settings = mapping(event.get("session")) | self._settings
+            elif kind == "session.updated":
+                self._settings.update(mapping(event.get("session")))
+            elif (
+                item.get("type") == "function_call_output"
+                and item.get("call_id") in self._unanswered
+            ):
+                self._read_item(item)  # Another connection to the same call sent it.
+
+    @never_raises
+    def stop(self, finish: Finish) -> None:
+        with self._lock:
+            while self._responses:
+                self._responses.popitem()[1].end(finish)
+
+    def _read_item(self, item: Json) -> None:
+        for part in responses.read_message(item):
+            if isinstance(part, UserText):
+                self._next_request = part.text
+            elif isinstance(part, Result):
+                asked = self._unanswered.pop(part.call_id, None)
+                # Recorded now, since no response need follow. The next one lists it as shown.
+                result = _observe.Result(content=part.content, call_id=part.call_id)
+                _observe.begin_response(
+                    _observe.Prompt(results=[result], thread=self._thread),
+                    turn=_declared_turn() or (asked.turn if asked else None),
+                )
+
+    def _read_response_event(self, kind: str, event: Json) -> None:
+        response_id = string(event.get("response_id") or mapping(event.get("response")).get("id"))
+        if kind == "response.created":
+            self._begin_response(response_id)
+        if reader := self._responses.get(response_id):
+            if kind == "response.done":
+                del self._responses[response_id]
+            reader.read_event(event)
+
+    def _begin_response(self, response_id: str) -> None:
+        settings = self._settings | self._next_settings
+        tools = settings.get("tools")
+        prompt = _observe.Prompt(
+            model=string(settings.get("model")) or None,
+            tools=None
+            if tools is None or settings.get("prompt")
+            else offered(responses.read_tools(tools)),
+            tool_choice=choice_name(settings.get("tool_choice")),
+            user_requests=[self._next_request] if self._next_request else (),
+            results=None if self._unanswered else (),
+            thread=self._thread,
+        )
+        turn = _declared_turn() or self._next_turn
+        recording = _SessionRecording(Request(prompt), turn, self._unanswered)
+        self._next_settings, self._next_turn, self._next_request = {}, None, None
+        self._responses[response_id] = ResponsesReader(recording)
+
+
+def _declared_turn() -> _observe.Turn | None:
+    return _observe.current_turn() if _observe.in_turn() else None
