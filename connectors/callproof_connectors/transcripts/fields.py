@@ -2,22 +2,27 @@
 
 from collections.abc import Iterable
 
-from callproof._masking.content import NOT_JSON, parse
+from callproof._masking.content import snapshot
+from callproof._prepare import _check_arguments
 from callproof.providers._formats.parts import AssistantText, Call, Part, Result, Tool
 from callproof_schemas import Record
 
 
 def request(call: Call, tool: Tool | None) -> Record:
-    return {
+    """Empty arguments were not captured: a call that takes none has `{}`."""
+    event = {
         "call_id": call.call_id,
         "tool": call.tool,
         "phase": "arguments_done",
         "executor": call.executor,
         "item_id": call.item_id,
-        "arguments": call.arguments,
-        "syntax_valid": None if call.free_text else parse(call.arguments) is not NOT_JSON,
+        "arguments": call.arguments or None,
         "detail": {"former_call_id": call.former_call_id, "parent_call_id": call.parent_call_id},
+        "_schema": snapshot(tool.schema) if tool else None,
+        "_free_form": call.free_text,
     }
+    _check_arguments(event)
+    return {name: value for name, value in event.items() if not name.startswith("_")}
 
 
 def end(result: Result, execution_id: str) -> Record:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 from callproof_connectors.transcripts.json_values import BadValue, InputError, read_values
 from callproof_connectors.transcripts.messages import (
@@ -35,9 +34,8 @@ def read_files(
     """`watch` may wrap each file, to follow how much of it has been read."""
     for path in paths:
         try:
-            with path.open("rb") as binary:
-                file = TextIOWrapper(watch(binary), encoding="utf-8-sig", errors="surrogateescape")
-                for source, value in _entries(file, path, on_problem):
+            with path.open("rb") as file:
+                for source, value in _entries(watch(file), path, on_problem):
                     try:
                         yield _read_entry(value, source)
                     except (InputError, UnreadableRecordError) as error:
@@ -46,7 +44,7 @@ def read_files(
             on_problem(f"{path}: {error.strerror}")
 
 
-def _entries(file: TextIO, path: Path, on_problem: OnProblem) -> Iterator[tuple[str, Any]]:
+def _entries(file: BinaryIO, path: Path, on_problem: OnProblem) -> Iterator[tuple[str, Any]]:
     """Opens arrays, and gathers messages that stand one to a line into one transcript."""
     loose: list[tuple[str, Any]] = []
     is_empty = True

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TextIO
+from io import TextIOWrapper
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 MAX_VALUE_CHARS = 64 * 1024 * 1024
 MAX_DEPTH = 100
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_UTF8 = re.compile("[\x00\udc80-\udcff]")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _BLANK = " \t\r\n\ufeff"
 
 
@@ -33,11 +35,14 @@ class _Line(NamedTuple):
     text: str
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_json(text: str) -> Any:
     """Raises `InputError` for deep nesting, and another `ValueError` for what is not JSON."""
     too_deep = InputError(f"nested deeper than {MAX_DEPTH} levels")
     try:
         value = json.loads(text)
+        if _ESCAPED_SURROGATE.search(text):
+            # A program that cuts a string can leave half of an emoji, which UTF-8 cannot hold.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except RecursionError:
         raise too_deep from None
     level = [[value]]
@@ -53,11 +58,11 @@ def parse_json(text: str | bytes) -> Any:
     raise too_deep
 
 
-def read_values(file: TextIO) -> Iterator[Value | BadValue]:
-    """Holds one value at a time. `file` is opened with `errors="surrogateescape"`."""
+def read_values(file: BinaryIO) -> Iterator[Value | BadValue]:
+    """Holds one value at a time."""
     block: list[_Line] = []
     depth = size = 0
-    for line in _lines(file):
+    for line in _lines(TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")):
         if block and _starts_anew(line, block):
             yield from _read_block(block)
             block = []

@@ -20,6 +20,8 @@ class Judged:
     """One conversation."""
 
     source: str
+    events: list[Record]
+    """Masked."""
     records: list[Record]
     """Its calls, its claims and the anomalies that stay open."""
 
@@ -35,10 +37,13 @@ def judge(
 
     def judge_one(source: str, events: Iterable[Record]) -> Judged:
         engine = Engine(policy, extractor=extractor)
-        for event in events:
-            engine.add(masker.mask(event), now_ms)
+        masked = [masker.mask(event) for event in events]
+        for event in masked:
+            engine.add(event, now_ms)
         records = latest(engine.settle(now_ms))
-        return Judged(source, [each for each in records if each.get("status") != "resolved"])
+        return Judged(
+            source, masked, [each for each in records if each.get("status") != "resolved"]
+        )
 
     now_ms = time.time_ns() // 1_000_000
     conversations: dict[str, list[LoggedEvent]] = defaultdict(list)

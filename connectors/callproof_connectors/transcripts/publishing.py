@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from callproof._masking import Masker
-from callproof_schemas import Record
+from callproof_schemas import Record, topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
 from callproof_schemas.settings import KafkaSettings
 
 _POLL_SECONDS = 0.01
+_PROBE_SECONDS = 3
 _QUEUE_KIB = 64 * 1024
 
 
@@ -53,6 +54,13 @@ class Publisher:
             where = self._kafka.bootstrap_servers
             raise PublishError(f"Kafka at {where} did not take an event: {cause.str()}") from error
         return sent
+
+    def kafka_answers(self) -> bool:
+        try:
+            self._producer.list_topics(self._kafka.topic(topics.MODEL_OUTPUT), _PROBE_SECONDS)
+        except KafkaException:
+            return False
+        return True
 
     def _send(self, producer: Producer, event: Record, receipts: "_Receipts") -> None:
         topic, value = self._kafka.topic(event["type"]), self._codec.encode(event)

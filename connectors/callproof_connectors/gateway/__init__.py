@@ -1,0 +1,1 @@
+"""The HTTP gateway: OTLP spans and logs, and events as JSON, into Kafka."""

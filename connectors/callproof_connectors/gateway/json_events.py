@@ -1,0 +1,24 @@
+"""Callproof's own events in a request body: one object, an array, or JSON Lines."""
+
+from io import BytesIO
+
+from callproof_connectors.gateway.translating import Batch
+from callproof_connectors.transcripts.json_values import BadValue, InputError, read_values
+from callproof_schemas.errors import UnreadableRecordError
+from callproof_schemas.events import parse_event
+
+
+def read_events(body: bytes, is_json: bool) -> Batch:
+    """All or nothing, so that a sender never has to work out what was taken."""
+    if not is_json:
+        raise InputError("events are sent as JSON")
+    events = []
+    for found in read_values(BytesIO(body)):
+        if isinstance(found, BadValue):
+            raise InputError(f"line {found.line}: {found.cause}")
+        for entry in found.value if isinstance(found.value, list) else [found.value]:
+            try:
+                events.append(parse_event(entry))
+            except UnreadableRecordError as error:
+                raise InputError(f"event {len(events)}: {error.detail}") from None
+    return Batch(events)

@@ -1,0 +1,49 @@
+"""An OTLP request's spans or log records, as events."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from callproof_connectors.gateway import genai, openinference, otlp
+from callproof_connectors.gateway.conversion import step_events
+from callproof_connectors.gateway.otlp import Signal
+from callproof_connectors.gateway.placing import Placer
+from callproof_connectors.gateway.steps import Step
+from callproof_schemas import Record
+from callproof_schemas.limits import YEAR_2100_MICROS
+
+REJECTION = "a model or tool record needs a trace id, a span id and a time from 1970 to 2099"
+
+
+class Batch(NamedTuple):
+    events: list[Record]
+    rejected: int = 0
+
+
+class Translator:
+    """Safe to share between threads. Both methods raise `InputError`."""
+
+    def __init__(self) -> None:
+        self._placer = Placer()
+
+    def traces(self, body: bytes, is_json: bool) -> Batch:
+        spans = otlp.read_spans(body, is_json=is_json)
+        # Logfire also exports a copy of each span when it starts.
+        ended = [span for span in spans if span.text("logfire.span_type") != "pending_span"]
+        steps = (openinference.read_span(span) or genai.read_span(span) for span in ended)
+        return self._batch(spans, filter(None, steps))
+
+    def logs(self, body: bytes, is_json: bool) -> Batch:
+        logs = otlp.read_logs(body, is_json=is_json)
+        return self._batch(logs, genai.read_logs(logs))
+
+    def _batch(self, signals: list[Signal], found: Iterable[Step]) -> Batch:
+        steps = list(found)
+        usable = [step for step in steps if _is_usable(step.signal)]
+        placed = self._placer.place(signals, usable)
+        events = [event for step, place in placed for event in step_events(step, place)]
+        return Batch(events, len(steps) - len(usable))
+
+
+def _is_usable(signal: Signal) -> bool:
+    has_ids = (len(signal.trace_id), len(signal.span_id)) == (32, 16)
+    return has_ids and 0 < signal.end_us < YEAR_2100_MICROS

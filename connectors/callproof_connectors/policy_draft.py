@@ -1,0 +1,78 @@
+"""Drafts a policy file from the tools in transcripts and events."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from callproof._masking import Masker
+from callproof_connectors.transcripts.files import LoggedEvent
+from callproof_connectors.transcripts.judging import judge
+from callproof_connectors.transcripts.messages import Transcript
+from callproof_schemas import Record, topics
+from callproof_streams.engine.claims import profile_tool
+from callproof_streams.engine.intake import parse_arguments
+from callproof_streams.engine.policy import NO_RULE
+
+_HEADER = """\
+# A draft. Each setting is what Callproof infers without a policy: correct the wrong ones.
+# A setting behind a # is a proposal, and changes verdicts once it is switched on."""
+_HINTS = ("description", "read_only", "destructive", "idempotent")
+_MAX_KEY_ARGUMENTS = 8
+
+
+@dataclass
+class _Usage:
+    definition: Record = field(default_factory=dict)
+    states: Counter[str] = field(default_factory=Counter)
+    always_given: list[str] | None = None
+
+
+def draft_policy(entries: Iterable[Transcript | LoggedEvent]) -> str:
+    """TOML that holds the names of tools and arguments, and no other content."""
+    tools: dict[str, _Usage] = defaultdict(_Usage)
+    for judged in judge(entries, masker=Masker()):
+        for event in judged.events:
+            _note_event(tools, event)
+        for record in judged.records:
+            if record["type"] == topics.CALLS:
+                tools[record["tool"]].states[record["state"]] += 1
+    sections = [_section(name, usage) for name, usage in sorted(tools.items()) if name]
+    return "\n\n".join([_HEADER, *sections]) + "\n"
+
+
+def _note_event(tools: dict[str, _Usage], event: Record) -> None:
+    offered = (event.get("prompt") or {}).get("tools") or []
+    definitions = {tool["name"]: tool.get("definition") for tool in offered}
+    if "tool" in event:
+        definitions[event["tool"]] = event.get("definition")
+    for name, definition in definitions.items():
+        known = {
+            hint: value for hint in _HINTS if (value := (definition or {}).get(hint)) is not None
+        }
+        tools[name].definition |= known
+    if (arguments := parse_arguments(event.get("arguments") or "")) is not None:
+        usage = tools[event["tool"]]
+        earlier = arguments if usage.always_given is None else usage.always_given
+        usage.always_given = [name for name in earlier if name in arguments]
+
+
+def _section(name: str, usage: _Usage) -> str:
+    profile = profile_tool(name, NO_RULE, **usage.definition)
+    states = ", ".join(f"{count:,} {state}" for state, count in usage.states.most_common())
+    lines = [f"[tools.{_quoted(name)}]", f"# Calls: {states or 'none'}."]
+    if profile.kind == "unknown" and usage.definition.keys() <= {"description"}:
+        lines.append('# effect = "write"  # Nothing says whether it reads, writes or destroys.')
+        return "\n".join(lines)
+    lines.append(f'effect = "{profile.effect}"')
+    if profile.effect != "read":
+        lines.append(f"repeatable = {str(profile.repeatable).lower()}")
+        if usage.always_given and not profile.repeatable:
+            names = ", ".join(map(_quoted, usage.always_given[:_MAX_KEY_ARGUMENTS]))
+            lines.append(f"# business_key = [{names}]  # Keep those that name the operation.")
+    return "\n".join(lines)
+
+
+def _quoted(text: str) -> str:
+    """A TOML string on one line, with nothing that a terminal would act on."""
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08X}" for c in text)
+    return f'"{"".join(escaped)}"'
