@@ -66,16 +66,21 @@ class Inquiry:
 
     def gap_before(self, fact: Fact) -> bool:
         """Whether a lost event of any producer could have come before this one."""
+        if hole := self._own_hole_before(fact):
+            return self._hidden_by(hole)
         for producer in self.ledger.with_holes:
-            hole = producer.holes[0]
-            if producer.id == fact.producer_id:
-                matters = hole.first < fact.seq
-            else:
+            if producer.id != fact.producer_id:
+                hole = producer.holes[0]
                 same_turn = hole.after.request_id == fact.request_id
-                matters = same_turn or (hole.before or hole.after).precedes(fact)
-            if matters:
-                return self._hidden_by(hole)
+                if same_turn or (hole.before or hole.after).precedes(fact):
+                    return self._hidden_by(hole)
+                self.wait((producer, hole.first))
         return False
+
+    def hidden_before(self, fact: Fact) -> bool:
+        """`gap_before` for an accusation, which a gap that shows only later must also lift."""
+        self.wait(NEW_GAP)
+        return self.gap_before(fact)
 
     def gap_after(self, fact: Fact, within_ms: int) -> bool:
         """Whether its producer lost an event soon after this one."""
@@ -138,6 +143,8 @@ class Inquiry:
         # An emitter may report a whole response before the calls in it.
         outputs = self.ledger.outputs.get(turn_of(request), [])
         index = bisect_right(outputs, request.seq, key=seq_of)
+        if self._own_hole_before(request):
+            self.wait(("output", turn_of(request)))
         return outputs[index - 1] if index and outputs[index - 1].response_id == wanted else None
 
     def next_output(
@@ -159,10 +166,11 @@ class Inquiry:
     def offer(self, output: Output) -> Output | None:
         """The output that lists the tools this one's model had, if that is known for sure."""
         offer = self.ledger.toolbox.offer_for(output)
-        if offer is None:
-            self.gap_before(output)
-            return None
-        return offer if self.unbroken(offer, output) else None
+        if offer and self.unbroken(offer, output):
+            return offer
+        if self._own_hole_before(output):
+            self.wait(("offer", output.producer_id))
+        return None
 
     def result_in_turn(self, request_id: str, digest: str) -> End | None:
         self.wait(("result", (request_id, digest)))
@@ -175,6 +183,12 @@ class Inquiry:
     def wait(self, key: Hashable) -> None:
         if self._subject is not None:
             self.ledger.wait(self._subject, key)
+
+    def _own_hole_before(self, fact: Fact) -> Hole | None:
+        producer = self.ledger.producers.get(fact.producer_id)
+        if producer and producer.holes and producer.holes[0].first < fact.seq:
+            return producer.holes[0]
+        return None
 
     def _hidden_by(self, hole: Hole) -> bool:
         self.wait((self.ledger.producers[hole.after.producer_id], hole.first))

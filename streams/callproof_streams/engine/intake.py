@@ -5,6 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from callproof_schemas import Record, topics
 from callproof_streams.engine.claims import ClaimExtractor, Statement, read_result
@@ -27,6 +28,8 @@ RESULT_CHARS = 1024
 NOTE_CHARS = 300
 MAX_CLAIMS = 64
 MAX_TOOLS = 1024
+_MAX_WORDS = 32
+_WORD_CHARS = 128
 
 # A retry often differs from the first attempt in these alone.
 _ABOUT_THE_ATTEMPT = re.compile(r"time_?out|retries|^attempt$|^idempotency_?key$", re.IGNORECASE)
@@ -184,7 +187,8 @@ class Intake:
         if statements is None:
             return (), "language"
         quoted = [
-            (each, text[each.start : each.end][:NOTE_CHARS]) for each in statements[:MAX_CLAIMS]
+            (_capped(each), text[each.start : each.end][:NOTE_CHARS])
+            for each in statements[:MAX_CLAIMS]
         ]
         return tuple(quoted), "too_many_claims" if len(statements) > MAX_CLAIMS else None
 
@@ -225,6 +229,18 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
     elif _ABOUT_THE_ATTEMPT.search("\n".join(values)):
         values = {k: v for k, v in values.items() if not _ABOUT_THE_ATTEMPT.search(k)}
     return blake2b(_encode_sorted(values), digest_size=8).hexdigest()
+
+
+def _capped(statement: Statement) -> Statement:
+    def words(every: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple([word for word in every[:_MAX_WORDS] if len(word) <= _WORD_CHARS])
+
+    return replace(
+        statement,
+        objects=words(statement.objects),
+        identifiers=words(statement.identifiers),
+        references=words(statement.references),
+    )
 
 
 def _offered(tools: list[Record] | None) -> dict[str, Definition | None] | None:

@@ -34,7 +34,7 @@ from callproof_streams.engine.toolbox import Toolbox
 Subject = Call | Output | Producer
 
 # A group with more calls than this lets go of those that have long ended.
-_CROWDED_GROUP = 64
+_CROWDED_GROUP = 16
 
 
 class Ledger:
@@ -126,6 +126,7 @@ class Ledger:
                 self.slots.add(delivery)
         if output.offered is not None:
             self.toolbox.add_offer(output)
+            self.wake(("offer", output.producer_id))
             for tool, definition in output.offered.items():
                 if definition:
                     self._define(tool, definition, output)

@@ -9,7 +9,7 @@ from callproof_streams.engine.detectors.scene import scene_of
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.finding import Finding
 from callproof_streams.engine.ids import record_id
-from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
+from callproof_streams.engine.inquiry import Inquiry
 from callproof_streams.engine.records import anomaly_record, base_record
 
 _BECAUSE = {
@@ -44,7 +44,8 @@ def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]
     if not said.claims:
         return
     scene, calls = scene_of(inquiry, said)
-    gap = inquiry.gap_before(said)
+    # Even a supported claim is judged again once a late event fills a hole before it.
+    inquiry.gap_before(said)
     for number, (statement, text) in enumerate(said.claims):
         judgement = judge(statement, text, scene)
         record = _claim_record(inquiry, said, f"claim:{number}", statement, text) | {
@@ -55,7 +56,7 @@ def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]
         if judgement.verdict != "unsupported":
             yield 0, record
             continue
-        inquiry.wait(NEW_GAP)
+        gap = inquiry.hidden_before(said)
         if doubt := "gap" if gap else _missing_past(inquiry, said, statement, judgement, scene):
             yield inquiry.doubt_ms, record | {"verdict": "not_checkable", "reason": doubt}
             continue
@@ -135,7 +136,7 @@ def _call_as_text(inquiry: Inquiry, said: Output) -> Record | None:
     for name in said.written_calls:
         if not offer or name not in (offer.offered or ()):
             continue
-        if inquiry.called_in_turn(said.request_id, name) or inquiry.gap_before(said):
+        if inquiry.called_in_turn(said.request_id, name) or inquiry.hidden_before(said):
             continue
         finding = Finding(
             "call_as_text",

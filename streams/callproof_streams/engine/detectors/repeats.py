@@ -78,7 +78,7 @@ def _blind_retry(
     end = first.end
     if end is None or end.outcome != "unknown" or _shared_key(first, retry):
         return None
-    if inquiry.gap_before(retry.first) or any(
+    if inquiry.hidden_before(retry.first) or any(
         read_back.outcome != "inconclusive" and read_back.precedes(retry.first)
         for read_back in (*first_call.verifications, *call.verifications)
     ):

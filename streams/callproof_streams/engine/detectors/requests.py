@@ -4,7 +4,7 @@ from callproof_streams.engine.call import TOOK_EFFECT, Call
 from callproof_streams.engine.claims import ToolProfile
 from callproof_streams.engine.facts import Arguments, Fact, Output
 from callproof_streams.engine.finding import Finding
-from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
+from callproof_streams.engine.inquiry import Inquiry
 from callproof_streams.engine.intake import parse_arguments
 
 CUT_SHORT = frozenset({"length", "filtered", "error", "abandoned", "interrupted", "cancelled"})
@@ -29,8 +29,7 @@ def bad_request(
 def _no_request(inquiry: Inquiry, call: Call) -> Finding | None:
     if not call.executions:
         return None
-    inquiry.wait(NEW_GAP)
-    if inquiry.resumed or inquiry.lost_ms or inquiry.gap_before(call.first):
+    if inquiry.resumed or inquiry.lost_ms or inquiry.hidden_before(call.first):
         return None
     return Finding(
         "unrequested_execution",
@@ -52,7 +51,7 @@ def _after_denial(inquiry: Inquiry, call: Call) -> Finding | None:
     evidence: list[Fact]
     if attempt.start and attempt.start.refused:
         evidence, confirmed = [ran, *attempt.ends], True
-    elif phase and phase.phase == "denied" and not inquiry.gap_before(ran):
+    elif phase and phase.phase == "denied" and not inquiry.hidden_before(ran):
         # From another process, an approval that overrules the denial may still be on its way.
         evidence, confirmed = [phase, ran, *attempt.ends], inquiry.unbroken(phase, ran)
     else:

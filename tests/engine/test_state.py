@@ -1,0 +1,168 @@
+"""What a durable engine stores, and that its cost per event stays flat."""
+
+import json
+import sys
+from base64 import b64decode
+from pathlib import Path
+
+import pytest
+
+from benchmarks.workload import conversations
+from callproof_schemas.codec import Codec
+from callproof_streams.engine import Engine
+from callproof_streams.engine.journal import PAGE_BYTES, StateError
+from tests.engine.helpers import CREATED, HOUR, TICKET, faults, states
+from tests.support.script import START_MS, Script
+
+
+def save(engine, state):
+    for key, value in engine.take_state():
+        if value is None:
+            del state[key]
+        else:
+            state[key] = value
+    return state
+
+
+def restored(state):
+    engine = Engine(durable=True)
+    engine.restore(state)
+    return engine
+
+
+def fed(events, at_ms=START_MS):
+    engine = Engine(durable=True)
+    for event in events:
+        engine.add(event, at_ms)
+    return engine
+
+
+def test_a_restored_engine_keeps_its_deadlines_and_repeats_nothing():
+    s = Script()
+    s.call("a", "get_ticket", {"id": 1}, CREATED)
+    s.request("b", "create_ticket", TICKET)
+    engine = fed(s.events)
+    before = engine.advance(START_MS + 5000)
+    after = restored(save(engine, {})).advance(START_MS + 61_000)
+    assert [record["kind"] for record in after] == ["orphaned_call"]
+    assert after[0]["revision"] > before[0]["revision"]
+
+
+def test_a_sleeping_conversation_wakes_with_all_it_knew():
+    s = Script()
+    s.request("a", "create_ticket", TICKET)
+    engine, state = fed(s.events), {}
+    records = []
+    for minutes in (2, 6, 7):
+        records += engine.advance(START_MS + minutes * 60_000)
+        save(engine, state)
+    assert engine._awake == 0
+    s.wait(8 * 60)
+    for event in (s.events[0], s.start("a", TICKET), s.end("a", CREATED)):
+        engine.add(event, s.now_ms)
+    records += engine.settle(s.now_ms)
+    assert (states(records), faults(records)) == (["succeeded"], [])
+
+
+def test_expiry_deletes_every_page_and_is_remembered_across_a_restart():
+    s = Script()
+    s.call("a", "create_ticket", TICKET, CREATED)
+    engine = fed(s.events)
+    state = save(engine, {})
+    engine.advance(START_MS + 2 * HOUR * 1000)
+    save(engine, state)
+    assert not any(b"Printer" in value for value in state.values())
+    engine = restored(state)
+    s.wait(3 * HOUR)
+    engine.add(s.answer("I created the ticket."), s.now_ms)
+    assert [record["reason"] for record in engine.settle(s.now_ms)] == ["history_expired"]
+
+
+def test_a_huge_conversation_is_stored_in_capped_pages():
+    [events] = conversations(1, turns=300)
+    engine = fed(events)
+    assert engine.settle(START_MS)
+    state = save(engine, {})
+    assert len(state) > 4
+    assert max(map(len, state.values())) <= PAGE_BYTES + 1
+    assert restored(state).settle(START_MS) == []
+
+
+def test_huge_content_gives_small_state_and_outputs_that_encode():
+    s = Script()
+    big = "x" * 400_000
+    s.request(
+        "a", "create_ticket", {"title": big}, model=big, detail={"note": big}, schema_valid=False
+    )
+    s.start("a", {"title": big})
+    s.end("a", big, outcome="failed", error={"error_code": big, "message": big})
+    s.answer(f"I created the ticket {big}.", asked=big, model=big)
+    engine = fed(s.events)
+    assert max(len(Codec().encode(record)) for record in engine.settle(START_MS)) < 4000
+    assert sum(map(len, save(engine, {}).values())) < 16_000
+
+
+def test_state_of_a_newer_release_or_with_missing_pages_is_refused():
+    s = Script()
+    s.request("a", "create_ticket", TICKET)
+    [(key, page)] = fed(s.events).take_state()
+    with pytest.raises(StateError, match="newer release"):
+        restored({key: b"\x02" + page[1:]})
+    with pytest.raises(StateError, match="missing"):
+        restored({key.replace(b"c0:", b"c1:"): page})
+
+
+def function_calls_per_event(events):
+    engine, count = Engine(), 0
+
+    def tally(*_):
+        nonlocal count
+        count += 1
+
+    sys.setprofile(tally)
+    try:
+        for number, event in enumerate(events):
+            engine.add(event, START_MS + number * 1000)
+            engine.advance(START_MS + number * 1000)
+    finally:
+        sys.setprofile(None)
+    return count / len(events)
+
+
+def many_turns(size):
+    return next(conversations(1, turns=size // 2, fault_rate=0.1))
+
+
+def one_turn_with_one_id(size):
+    s = Script()
+    for number in range(size):
+        s.call("call_0", "create_ticket", {"n": number}, CREATED, response_id=f"r{number}")
+    return s.events
+
+
+def one_id_in_every_turn(size):
+    s = Script()
+    for number in range(size):
+        s.call("call_0", "create_ticket", {"n": number}, CREATED)
+        s.answer()
+        s.next_turn()
+    return s.events
+
+
+@pytest.mark.parametrize("make", [many_turns, one_turn_with_one_id, one_id_in_every_turn])
+def test_an_events_work_does_not_grow_with_its_conversation(make):
+    function_calls_per_event(make(60))  # Fills the caches.
+    assert function_calls_per_event(make(400)) < 1.3 * function_calls_per_event(make(100))
+
+
+def test_the_first_state_format_opens_whole():
+    sample = json.loads((Path(__file__).parents[1] / "formats/engine-state-v1.json").read_text())
+    engine = restored({key.encode(): b64decode(value) for key, value in sample.items()})
+    recap = Script("expired", start_ms=START_MS + 30_000)
+    engine.add(recap.answer("I created the ticket."), recap.now_ms)
+    # What it had published is not published again, and its open call still has its deadline.
+    records = engine.advance(START_MS + 61_000)
+    assert sorted((r["conversation_id"], r["type"], r["reason"]) for r in records) == [
+        ("conversation-1", "anomalies", "deadline"),
+        ("expired", "claims", "history_expired"),
+    ]
