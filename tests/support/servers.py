@@ -271,7 +271,11 @@ class Kafka:
 
 
 class SchemaRegistry:
-    """Apicurio, through its Confluent API at `url`. It keeps schemas in memory only."""
+    """Apicurio, through its Confluent API at `url`. It keeps schemas in memory only.
+
+    Its `use-canonical-hash` setting must stay off: with it, schemas come back with their fields
+    sorted by name, and no longer describe the bytes.
+    """
 
     def __init__(self):
         [jar] = cached("apicurio", _fetch_apicurio).rglob("*-runner.jar")
@@ -284,7 +288,6 @@ class SchemaRegistry:
                 *_QUICK_JVM,
                 "-Dquarkus.http.host=127.0.0.1",
                 f"-Dquarkus.http.port={self.port}",
-                "-Dregistry.ccompat.use-canonical-hash=true",
                 *("-jar", jar),
             ],
         )
