@@ -50,7 +50,7 @@ def test_a_transcript_and_its_audit_fire_the_same_alert(rules, tmp_path):
     for path in (transcripts, audit):
         [alert] = fired(rules, path)
         assert alert["title"] == "AgentFailure kind=unsupported_claim owner=model"
-        assert alert["timelines"] == ["http://127.0.0.1:8000/conversations/chat%2F1"]
+        assert alert["timelines"] == ["http://127.0.0.1:8080/conversations/chat%2F1"]
     assert "modellers" in callproof("alerts", "test", rules, transcripts).stdout
 
 

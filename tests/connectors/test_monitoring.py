@@ -110,7 +110,10 @@ def test_the_canary_tells_a_dead_pipeline_from_a_live_one_and_the_rules_metrics_
         where = ("--clickhouse-url", front.url, "--clickhouse-database", clickhouse.database)
         canary = ("canary", *login, *where, "--metrics-port")
         stack.enter_context(Service("worker", "--metrics-port", worker_port, kafka=kafka))
-        stack.enter_context(Service(*canary, canary_port, "--timeout", 200, kafka=kafka))
+        scratch = {"TMPDIR": str(tmp_path)}  # A killed canary leaves its spool behind.
+        stack.enter_context(
+            Service(*canary, canary_port, "--timeout", 200, kafka=kafka, env=scratch)
+        )
 
         # No sink runs yet.
         with Service(*canary, 0, "--once", "--timeout", 1, kafka=kafka) as once:

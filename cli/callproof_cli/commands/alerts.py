@@ -31,7 +31,7 @@ from callproof_streams.monitoring import Monitor
 _COLUMNS = ("Fired (UTC)", "Severity", "Alert", "Peak", "End", "Receivers", "Example")
 
 _serve_url_option = setting(
-    "--serve-url", default="http://127.0.0.1:8000", help="Where links find `callproof serve`."
+    "--serve-url", default="http://127.0.0.1:8080", help="Where links find `callproof serve`."
 )
 
 

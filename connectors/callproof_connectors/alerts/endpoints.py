@@ -84,6 +84,8 @@ class Endpoint:
 
 def endpoints_of(rules: Rules, serve_url: str, variables: Mapping[str, str]) -> dict[str, Endpoint]:
     """The file's receivers. If it has none, one for each well-known variable that is set."""
+    # Alertmanager refuses an alert whose link is no URL.
+    _check_url(serve_url, "--serve-url")
     receivers = rules.receivers or {
         each.type: each for each in _FROM_VARIABLES if variables.get(each.url_env or "")
     }
@@ -99,13 +101,17 @@ def endpoints_of(rules: Rules, serve_url: str, variables: Mapping[str, str]) -> 
 
 def _url(receiver: Receiver, variables: Mapping[str, str]) -> str:
     url = _variable(receiver.url_env, variables) if receiver.url_env else receiver.url or ""
-    try:
-        HttpUrl(url)
-    except ValidationError:
-        raise RulesError(f"{receiver.url_env or 'url'} is not an http or https URL") from None
+    _check_url(url, receiver.url_env or "url")
     if receiver.type == "alertmanager":
         return url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts"
     return url
+
+
+def _check_url(url: str, name: str) -> None:
+    try:
+        HttpUrl(url)
+    except ValidationError:
+        raise RulesError(f"{name} is not an http or https URL") from None
 
 
 def _key(receiver: Receiver, variables: Mapping[str, str]) -> bytes:

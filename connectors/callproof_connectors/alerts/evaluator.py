@@ -15,7 +15,7 @@ from callproof_connectors.alerts.labels import Labels, labels_of
 from callproof_connectors.alerts.rules import Rule, Rules
 from callproof_connectors.alerts.signals import CANARY_AGENT, Signal, signal_of
 from callproof_connectors.alerts.threshold import Breach, find_breach
-from callproof_connectors.alerts.volume import Slices, Volume
+from callproof_connectors.alerts.volume import Tally, Volume
 from callproof_schemas import Record, topics
 from callproof_schemas.results import SEVERITIES
 
@@ -33,7 +33,7 @@ class Memory(msgspec.Struct):
 
     watched_ms: int = 0
     signals: dict[str, Signal] = {}
-    volumes: dict[str, Slices] = {}
+    volumes: dict[str, Tally] = {}
     firing: list[Alert] = []
 
 
@@ -46,9 +46,12 @@ class Evaluator:
     def use(self, rules: Rules) -> None:
         self._rules = rules
         self._pending_since: dict[tuple[int, _Key], int] = {}
-        stored = self.memory.volumes
-        self._volumes = {n: Volume(rule, stored) for n, rule in enumerate(rules.rules) if rule.rate}
-        self.memory.volumes = {each.key: stored[each.key] for each in self._volumes.values()}
+        self._volumes = {
+            number: Volume(rule, self.memory.volumes, self.memory.watched_ms)
+            for number, rule in enumerate(rules.rules)
+            if rule.rate
+        }
+        self.memory.volumes = {each.key: each.tally for each in self._volumes.values()}
         # Until the age cut-off takes over, only memory can tell a repeat from news.
         self._keep_ms = max([rules.max_age, *(rule.window for rule in rules.rules)])
 
@@ -126,13 +129,10 @@ class Evaluator:
         for signal in list(memory.signals.values()):
             if signal.seen_ms is None:
                 signal.seen_ms = memory.watched_ms
-            elif self._age(signal) > self._keep_ms:
+            elif memory.watched_ms - signal.seen_ms > self._keep_ms:
                 del memory.signals[signal.id]
         for volume in self._volumes.values():
             volume.expire(memory.watched_ms)
-
-    def _age(self, signal: Signal) -> int:
-        return self.memory.watched_ms - (signal.seen_ms or 0)
 
     def _due(
         self, now_ms: int, before: dict[_Key, Alert], caught_up: bool
@@ -144,8 +144,9 @@ class Evaluator:
             if rule.rate and not caught_up:
                 self._pending_since |= {at: pending[at] for at in pending if at[0] == number}
                 continue
-            for key, signals in self._groups(rule, now_ms):
-                breach = find_breach(rule, signals, self._volumes.get(number), firing=key in before)
+            volume = self._volumes.get(number)
+            for key, signals in self._groups(rule, volume, now_ms):
+                breach = find_breach(rule, signals, volume, firing=key in before)
                 if not breach:
                     continue
                 since = self._pending_since[number, key] = pending.get((number, key), now_ms)
@@ -162,11 +163,17 @@ class Evaluator:
                     due[_alert_key(rule, signals[0], overflow=True)].append(breach)
         return due
 
-    def _groups(self, rule: Rule, now_ms: int) -> Iterator[tuple[_Key, list[Signal]]]:
+    def _groups(
+        self, rule: Rule, volume: Volume | None, now_ms: int
+    ) -> Iterator[tuple[_Key, list[Signal]]]:
+        # A rate that was just added or edited has no denominator for older signals.
+        oldest = max(
+            self.memory.watched_ms - rule.window + 1, volume.tally.since_ms if volume else 0
+        )
         silenced = self._silencer(rule.name, now_ms)
         groups = defaultdict(list)
         for signal in self.memory.signals.values():
-            counts = signal.open and self._age(signal) < rule.window and _wants(rule, signal)
+            counts = signal.open and (signal.seen_ms or 0) >= oldest and _wants(rule, signal)
             if counts and not silenced(signal.labels):
                 groups[signal.late, *map(signal.labels.get, rule.counted_by)].append(signal)
         return ((_alert_key(rule, signals[0]), signals) for signals in groups.values())

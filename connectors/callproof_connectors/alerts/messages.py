@@ -54,7 +54,7 @@ def for_alertmanager(notice: Notice, serve_url: str, now_ms: int) -> list[dict[s
                 "timeline": link,
             },
             "startsAt": timestamp(alert.started_ms),
-            "endsAt": timestamp(ends_ms),
+            "endsAt": timestamp(max(ends_ms, alert.started_ms)),
             "generatorURL": link,
         }
     ]

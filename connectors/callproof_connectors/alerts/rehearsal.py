@@ -49,7 +49,7 @@ def rehearse(rules: Rules, records: Iterable[Published]) -> list[Alert]:
 def read_audit(path: Path) -> list[Published]:
     """The anomalies that `audit --format json` wrote, or none if the file is something else."""
     anomalies: list[Published] = []
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+    with path.open("rb") as file:
         for found in read_values(file):
             value = None if isinstance(found, BadValue) else found.value
             if not (isinstance(value, dict) and value.get("type") == topics.ANOMALIES):

@@ -41,12 +41,14 @@ class Configuration:
         self._variables = variables
         self.problem: str | None = None
         self._take(load_rules(path))
+        self._last_read = self.rules
 
     def reload(self) -> bool:
-        """Whether it changed."""
+        """Whether it changed. An edit must be read twice: a half-written file can be valid too."""
         try:
-            rules = load_rules(self._path)
-            if changed := rules.model_dump() != self.rules.model_dump():
+            rules, previous = load_rules(self._path), self._last_read
+            self._last_read = rules
+            if changed := rules == previous and rules != self.rules:
                 self._take(rules)
                 log.info("Reloaded %s", self._path)
         except RulesError as error:

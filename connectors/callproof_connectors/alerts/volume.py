@@ -32,12 +32,15 @@ class Slice(msgspec.Struct):
             self.sample = {each for each in self.sample if each % self.stride == 0}
 
 
-Slices = dict[str, dict[int, Slice]]
-"""By group, then by the slice's number."""
+class Tally(msgspec.Struct):
+    since_ms: int
+    """The watched time when counting began."""
+    slices: dict[str, dict[int, Slice]] = {}
+    """By group, then by the slice's number."""
 
 
 class Volume:
-    def __init__(self, rule: Rule, stored: dict[str, Slices]) -> None:
+    def __init__(self, rule: Rule, stored: dict[str, Tally], watched_ms: int) -> None:
         self.topic = rule.of
         self._selector = rule.limited_to(rule.of)
         self._names = [name for name in rule.counted_by if has_label(rule.of, name)]
@@ -45,7 +48,8 @@ class Volume:
         self._slice_ms = rule.window // _SLICES_PER_WINDOW
         # What was counted stays good while a rule's thresholds are tuned.
         self.key = json.dumps([rule.of, self._selector.model_dump(), self._names, rule.window])
-        self._slices = stored.setdefault(self.key, {})
+        self.tally = stored.setdefault(self.key, Tally(watched_ms))
+        self._slices = self.tally.slices
 
     def add(self, record: Record, labels: Labels, watched_ms: int) -> None:
         if not self._selector.selects(labels):

@@ -247,6 +247,16 @@ def test_a_rate_waits_for_its_denominator():
     assert not driver.fired
 
 
+def test_editing_a_rate_does_not_page_for_want_of_a_denominator():
+    driver = Driver(RATE)
+    driver.add([*map(call, range(1000)), *map(anomaly, range(60))])
+    driver.run(MINUTE)
+    driver.evaluator.use(rules_from(RATE + 'window = "20m"'))
+    assert not driver.run(MINUTE)
+    driver.add(anomaly(n, driver.now) for n in range(100, 160))
+    assert driver.run()
+
+
 def test_moments_of_lag_do_not_restart_a_hold():
     driver = Driver(RATE + 'hold = "1m"')
     driver.add(map(anomaly, range(50)))
@@ -322,4 +332,4 @@ def test_everything_is_forgotten_in_the_end():
     driver.add([anomaly(1), call(1)])
     driver.run(HOUR)
     assert driver.evaluator.idle
-    assert not any(driver.evaluator.memory.volumes.values())
+    assert not any(each.slices for each in driver.evaluator.memory.volumes.values())

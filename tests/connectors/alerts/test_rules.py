@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from callproof_connectors.alerts.rules import DEFAULT_RULES, Rules, RulesError, load_rules
@@ -60,10 +62,12 @@ def test_a_bad_edit_keeps_the_rules_until_it_is_mended(tmp_path):
     config = configuration(path)
     assert not config.reload()
     path.write_text(RULE + "count = 2\n" + SLACK)
-    assert not config.reload()
+    assert [config.reload(), config.reload()] == [False, False]
     assert (config.rules.rules[0].count, bool(config.problem)) == (1, True)
+    path.write_text("")
+    assert not config.reload(), "an editor has emptied the file, and is about to write it"
     path.write_text(RULE + "count = 2")
-    assert config.reload()
+    assert [config.reload() for _ in range(3)] == [False, True, False]
     assert (config.rules.rules[0].count, config.problem) == (2, None)
 
 
@@ -73,3 +77,16 @@ def test_variables_alone_set_up_receivers():
     )
     urls = {name: endpoint.url for name, endpoint in config.endpoints.items()}
     assert urls == {"alertmanager": "http://127.0.0.1:1/api/v2/alerts"}
+
+
+def test_the_example_in_the_docs_is_valid(tmp_path):
+    page = (Path(__file__).parents[3] / "docs" / "alerts.md").read_text()
+    path = tmp_path / "rules.toml"
+    path.write_text(page.split("```toml")[1].split("```")[0])
+    config = configuration(path, MODEL_TEAM_SLACK_URL="http://127.0.0.1:1")
+    assert list(config.endpoints) == ["pager", "model-team"]
+
+
+def test_a_link_must_be_a_url():
+    with pytest.raises(RulesError, match="--serve-url is not"):
+        Configuration(None, serve_url="callproof.internal", variables={})

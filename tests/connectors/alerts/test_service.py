@@ -8,6 +8,7 @@ import pytest
 from callproof_connectors.alerts import state as state_file
 from callproof_connectors.alerts.evaluator import Evaluator
 from callproof_connectors.alerts.rules import Receiver, Rules
+from callproof_schemas.codec import Codec
 from tests.support.alerting import (
     MINUTE,
     START_MS,
@@ -18,7 +19,7 @@ from tests.support.alerting import (
     resolved,
 )
 from tests.support.commands import Service
-from tests.support.topic_io import publish
+from tests.support.topic_io import Publisher, publish
 from tests.support.waiting import wait_for
 
 SAMPLE = Path(__file__).parents[2] / "formats" / "alerts-state-v1.json"
@@ -92,12 +93,19 @@ def test_500_orphans_are_one_alert_through_restarts_and_resolve(kafka, tmp_path)
             assert "secret-path" not in alerter.output + state.read_text()
 
 
-def test_a_silence_applies_and_lifts_without_a_restart(kafka, tmp_path):
-    rules = tmp_path / "rules.toml"
+def test_a_long_outage_loses_no_page_and_a_silence_needs_no_restart(kafka, tmp_path):
+    rules, state = tmp_path / "rules.toml", tmp_path / "state.json"
     rule = '[[rules]]\nname = "Any"\n'
     rules.write_text(rule)
-    arguments = ("alerts", "--rules", rules, "--state", tmp_path / "s", "--metrics-port", 0)
-    publish(kafka, [anomaly(1, int(time.time() * 1000))])
+    arguments = ("alerts", "--rules", rules, "--state", state, "--metrics-port", 0)
+    first_start_ms = int(time.time() * 1000) - 300 * MINUTE
+    state_file.save(state, state_file.State(state_file.VERSION, first_start_ms))
+    publisher = Publisher(kafka)
+    for name, minutes in (("before", -60), ("during", 60)):
+        at_ms = first_start_ms + minutes * MINUTE
+        value = Codec().encode(anomaly(name, at_ms))
+        publisher.send_bytes("anomalies", name, value, partition=0, timestamp=at_ms)
+    publisher.flush()
     with Inbox() as hook:
         variables = {"CALLPROOF_WEBHOOK_URL": hook.url, "CALLPROOF_WEBHOOK_SECRET": WEBHOOK_SECRET}
         with Service(*arguments, kafka=kafka, env=variables):
@@ -110,6 +118,8 @@ def test_a_silence_applies_and_lifts_without_a_restart(kafka, tmp_path):
             edited.replace(rules)
             wait_for(lambda: len(hook.taken) == 3, "the alert to come back")
     assert [body["ending"] for body in hook.taken] == [None, "silenced", None]
+    assert (hook.taken[2]["count"], hook.taken[2]["labels"]["severity"]) == (1, "critical")
+    assert hook.taken[2]["timelines"][0].endswith("/conversation-during")
 
 
 def test_the_first_state_format_opens_whole():
