@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint bench faults constraints
+
+demo: .venv/product
+	$(BIN)/callproof demo
+
+test: .venv/dev mcp1
+	$(BIN)/pytest -n 3 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Runs them all, and fails at the end if any missed a target.
+BENCHMARKS ?= worker claims emitter sink dashboards
+bench: .venv/dev
+	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; \
+	exit $$status
+
+faults: .venv/dev
+	$(BIN)/python -m tests.faults
+
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --constraint constraints.txt --editable '.[all]'
+	@touch $@
+
+.venv/dev: .venv/product
+	$(INSTALL) --constraint constraints.txt --group dev
+	@touch $@
+
+# MCP 1.x cannot share an environment with 2.x, so its tests find it here.
+.PHONY: mcp1
+mcp1: .cache/mcp1/mcp-1.30.0.dist-info
+
+.cache/mcp1/mcp-1.30.0.dist-info: | $(BIN)/uv
+	$(INSTALL) --target .cache/mcp1 --no-deps \
+		mcp==1.30.0 httpx-sse==0.4.3 pydantic-settings==2.16.4 python-dotenv==1.2.4
