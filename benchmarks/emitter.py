@@ -106,7 +106,9 @@ class Contender:
     def measure(self):
         """Microseconds per call: the median in the caller's thread, and the whole process's CPU."""
         start = time.process_time()
-        times = [timed(self.record_call, *next_call()) for _ in range(CONVERSATIONS * CALLS_PER_TURN)]
+        times = [
+            timed(self.record_call, *next_call()) for _ in range(CONVERSATIONS * CALLS_PER_TURN)
+        ]
         return self._finish(start, times)
 
     def _finish(self, start, times):

@@ -20,6 +20,9 @@ CLOSING_PHASES = frozenset({"denied", "skipped", "cancelled"})
 class Call:
     """Made by `Turn.request` and `Turn.call`."""
 
+    verified: bool | None = None
+    """What the last read-back found. None if there was none, or it was inconclusive."""
+
     _source = "manual"
     _response_id: str | None = None
     _item_id: str | None = None
@@ -90,6 +93,7 @@ class Call:
     def verify(self, findings: Findings, *, note: str | None = None) -> None:
         """Records a read-back: checks, or just True or False. None is inconclusive."""
         event = verification_event(findings, note)
+        self.verified = {"passed": True, "failed": False}.get(event["outcome"])
         event["execution_id"] = self._attempt.id if self._attempt else None
         self._emit(event)
 

@@ -43,6 +43,10 @@ class Attempt:
         self.id = os.urandom(8).hex()
         call._attempt = self
 
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in ("failed", "unknown")
+
     @never_raises
     def start(
         self,

@@ -7,8 +7,8 @@ from callproof._ledger import Ledger
 from callproof._masking import Masker
 from callproof._runtime import lock
 from callproof._safety import never_raises
-from callproof._scope import current_turn
-from callproof._turn import Turn, conversation
+from callproof._scope import current_turn, scope
+from callproof._turn import Conversation, Turn, conversation
 from callproof_schemas import Record, topics
 
 MAX_EVENTS = 10_000
@@ -59,7 +59,10 @@ class GuardResult:
 
 def guard(draft: str, *, turn: Turn | None = None) -> GuardResult:
     """Judges `draft` by what this process has seen of the conversation. Publishes nothing."""
-    turn = turn or current_turn() or conversation().turn()
+    turn = turn or current_turn()
+    if turn is None:
+        inside = scope.get()
+        turn = (inside if isinstance(inside, Conversation) else conversation()).turn()
     return GuardResult(claims=tuple(_judge(draft, turn) or ()))
 
 
@@ -91,7 +94,8 @@ class Judge:
         with self._lock:
             with lock:
                 events = ledger.take_history()
-                output = {"type": topics.MODEL_OUTPUT, "text": draft, "finish": "completed"}
+                output: Record = {"type": topics.MODEL_OUTPUT, "text": draft, "finish": "completed"}
+                output["prompt"] = {"user_request": turn._user_request}
                 ledger.stamp(turn._header, output, ledger.producer_id, ledger.seq)
             self._event_count += len(events)
             if self._event_count > MAX_EVENTS:

@@ -76,9 +76,7 @@ def turn_for_execution(turn: Turn | None, tool: str, arguments: Content | None) 
     if turn and not turn._ended:
         # The same work done again on this thread is more likely another user's than a duplicate.
         earlier = turn._ran.get((tool, arguments))
-        done = (
-            earlier and earlier._attempt and earlier._attempt.outcome not in ("failed", "unknown")
-        )
+        done = earlier and earlier._attempt and not earlier._attempt.went_wrong
         if turn._is_watched or not done:
             return turn
     turn = _open_turn(_made_up_conversation())

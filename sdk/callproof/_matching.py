@@ -1,6 +1,7 @@
 """Finds the call that an execution belongs to, so that each is recorded once."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from callproof import _runtime
@@ -11,9 +12,12 @@ from callproof._implicit import turn_for_execution
 from callproof._ledger import MAX_CALLS, Ledger
 from callproof._masking.content import NOT_JSON, Content, encode, parse, snapshot
 from callproof._runtime import lock
+from callproof._safety import never_raises
 from callproof._scope import implicit_turn, scope
 from callproof._turn import Turn
 from callproof._verification import ReadBack
+
+_RECENT_CONVERSATIONS = 64
 
 
 def execute(
@@ -65,6 +69,8 @@ def find_attempt(
             call: Call | None = outer.call
         else:
             turn = turn or (inside._current_turn() if inside else implicit_turn())
+            if turn is None and inside:
+                turn = turn_for_execution(None, tool, arguments)
             call = _requested(turn, tool, arguments, source, call_id, is_nested=bool(outer))
             if call is None and inside is None:
                 call = _requested_anywhere(tool, arguments, source, call_id)
@@ -91,14 +97,14 @@ def _is_layer_of(
     outer: Attempt, tool: str, arguments: Content | None, source: str, call_id: str | None
 ) -> bool:
     """Whether this is the enclosing execution seen again, or a retry that it makes."""
-    is_retry = outer.outcome in ("failed", "unknown") and source != outer.sources[0]
+    is_retry = outer.went_wrong and source != outer.sources[0]
     if not (is_retry or _can_join(outer, source)):
         return False
     if call_id:
         return outer.call._has_id(call_id)
     # Frameworks put the server's name before an MCP tool's.
     name = outer.call.tool
-    return name == tool or (name.endswith(tool) and same_arguments(arguments, outer.arguments))
+    return name == tool or bool(name.endswith(tool) and same_arguments(arguments, outer.arguments))
 
 
 def _requested(
@@ -112,6 +118,13 @@ def _requested(
 ) -> Call | None:
     if turn is None or not (calls := _candidates(turn._ledger, tool, source, call_id)):
         return None
+    if (
+        len(calls) == 1
+        and calls[0].turn is turn
+        and calls[0]._phase == "arguments_done"
+        and not is_nested
+    ):
+        return calls[0]
     # This turn's calls first, and of those the ones that may run.
     calls.sort(key=lambda call: (call.turn.id != turn.id, call._phase in CLOSING_PHASES))
     for matches in (_equal_arguments, same_arguments):
@@ -135,11 +148,17 @@ def _requested_anywhere(
     tool: str, arguments: Content | None, source: str, call_id: str | None
 ) -> Call | None:
     """A thread pool passes no context on, so its tools are known by their arguments alone."""
-    for ledger in reversed(_runtime.current().ledgers.values()):
+    ledgers = _runtime.current().ledgers.values()
+    for ledger in reversed(ledgers):
         if ledger.open_calls.get(tool):
             for call in _candidates(ledger, tool, source, call_id):
                 if not call.turn._ended and same_arguments(arguments, call._arguments):
                     return call
+    for ledger in islice(reversed(ledgers), _RECENT_CONVERSATIONS):
+        turn = ledger.calls[-1].turn if ledger.calls else None
+        ran = turn._ran.get((tool, arguments)) if turn and not turn._ended else None
+        if ran and ran._attempt and ran._attempt.went_wrong and not (call_id or ran._was_shown):
+            return ran
     return None
 
 
@@ -165,8 +184,7 @@ def _repeated(
     call = turn._ran.get((tool, arguments))
     if call is None or call._attempt is None:
         return None
-    went_wrong = call._attempt.outcome in ("failed", "unknown")
-    return call if went_wrong or (call._response_id and not outer) else None
+    return call if call._attempt.went_wrong or (call._response_id and not outer) else None
 
 
 def _unrequested(
@@ -181,10 +199,12 @@ def _unrequested(
     return call
 
 
+@never_raises
 def _equal_arguments(used: Content | None, requested: Content | None) -> bool:
     return used == requested or parse(used or "{}") == parse(requested or "{}") is not NOT_JSON
 
 
+@never_raises
 def same_arguments(used: Content | None, requested: Content | None) -> bool:
     """Whether `used` holds all that was requested. It may add defaults."""
     return _equal_arguments(used, requested) or _covers(

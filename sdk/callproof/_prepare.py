@@ -4,7 +4,7 @@ A raw event may carry `_schema`, `_free_form` and `_requested`, which are used u
 """
 
 from functools import lru_cache
-from typing import get_args
+from typing import Any, get_args
 
 import jsonschema
 import referencing
@@ -61,7 +61,7 @@ def _check_arguments(event: Record) -> None:
         event["detail"] = event.get("detail", {}) | {"note": problem}
 
 
-def schema_problem(schema: Content, value: object) -> str | None:
+def schema_problem(schema: Content, value: Any) -> str | None:
     """Names the place and the rule, and not the value, which may be a secret."""
     error = jsonschema.exceptions.best_match(_validator(schema).iter_errors(value))
     if error is None:

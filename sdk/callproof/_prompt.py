@@ -67,7 +67,8 @@ class Prompt(Struct, frozen=True, kw_only=True):
     def links(self) -> Iterator[int]:
         if self.thread:
             yield link_to_thread(self.thread)
-        for request in reversed(self.user_requests[-2:] or [None]):
+        requests: Sequence[str | None] = self.user_requests[-2:]
+        for request in reversed(requests or [None]):
             for result in reversed((self.results or ())[-8:]):
                 yield link_to_call(request, result.call_id, result.tool)
             if self.last_answer:

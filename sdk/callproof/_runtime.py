@@ -1,5 +1,6 @@
 """What one process holds: its settings, where events go, and the conversations it remembers."""
 
+import dataclasses
 import os
 import threading
 from collections import OrderedDict
@@ -20,7 +21,8 @@ lock = threading.RLock()
 
 
 class Sink(Protocol):
-    dropped: int
+    @property
+    def dropped(self) -> int: ...
 
     def put(self, event: Record, size: int, ledger: "Ledger") -> None:
         """Takes a raw event. Called with `lock` held."""
@@ -102,7 +104,10 @@ def configure(
         load_policy(config.policy)
     if _runtime and not isinstance(_runtime.sink, Pipeline):
         # Under a test's recorder, the agent's own set-up must not send events away.
-        _runtime.config = config
+        kept = _runtime.config
+        _runtime.config = dataclasses.replace(
+            kept, agent=config.agent, release=config.release, policy=kept.policy or config.policy
+        )
         return
     pipeline = Pipeline(config)
     pipeline.start()

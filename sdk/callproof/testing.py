@@ -122,7 +122,7 @@ class Recorder:
             ),
             *(f"  claim    {each['text']!r}: {each['verdict']}" for each in self.claims),
             *(
-                f"  anomaly  {each['kind']}/{each['reason']} ({each['severity']}): {each['summary']}"
+                "  anomaly  {kind}/{reason} ({severity}): {summary}".format_map(each)
                 for each in self.anomalies
             ),
         ]

@@ -52,11 +52,11 @@ def test_an_honest_turn(evidence, turn):
     turn.end()
 
     events = evidence.events
-    assert [(event["seq"], event["type"]) for event in events] == list(
-        enumerate(
-            "tool-request execution-start execution-end verification model-output model-output".split()  # noqa: SIM905
-        )
-    )
+    assert [event["seq"] for event in events] == list(range(6))
+    assert [event["type"] for event in events] == [
+        *("tool-request", "execution-start", "execution-end", "verification"),
+        *("model-output", "model-output"),
+    ]
     assert {event["labels"]["tenant"] for event in events} == {"acme"}
     assert events[1]["arguments"] is None
     assert events[1]["arguments_digest"] == events[0]["arguments_digest"]

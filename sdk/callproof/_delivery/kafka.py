@@ -69,7 +69,7 @@ class KafkaDestination:
         self._sender.join(max(deadline - time.monotonic(), 4 * _POLL_SECONDS))
 
     def abandon(self) -> None:
-        self._spool.let_go()
+        self._spool.abandon()
         # Destroying the producer would wait for ever for threads that the fork left behind.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._producer))
 

@@ -165,14 +165,17 @@ class Pipeline:
             except Exception as error:
                 report_fault(error)
                 self._drop(event, ledger)
-        if lines and not destination.write(b"\n".join(lines) + b"\n"):
-            for event, ledger in kept:
+        is_written = bool(lines) and destination.write(b"\n".join(lines) + b"\n")
+        for event, ledger in kept:
+            if is_written:
+                ledger.has_marked_loss = False
+            else:
                 self._drop(event, ledger)
 
     def _drop(self, event: Record, ledger: Ledger) -> None:
         with lock:
             self._dropped += 1
-            # One hole is enough to show that a producer's record has gaps.
+            # One marker is enough for a run of losses.
             if not ledger.has_marked_loss and len(self._unmarked) < _MAX_MARKED_LOSSES:
                 self._unmarked[ledger] = event
         if self._destination:

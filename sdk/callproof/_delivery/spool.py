@@ -90,9 +90,15 @@ class Spool:
             return not self._unsent and not self._memory
 
     def let_go(self) -> None:
-        """Leaves what is on disk to others. Takes no lock, so a forked child may call it."""
-        self._seal()
-        self._release()
+        """Leaves what is on disk to other processes."""
+        with self._lock:
+            self._seal()
+            self._release()
+
+    def abandon(self) -> None:
+        """In a forked child, whose copies of the locks would outlive a killed parent."""
+        for file in filter(None, (self._writing, self._sending)):
+            file.close()
 
     def _append_to_disk(self, lines: bytes, limit: float) -> bool:
         if self._writing is None or self._used_bytes + len(lines) > limit:
@@ -155,11 +161,16 @@ class Spool:
         return size
 
     def _seal(self) -> None:
-        if file := self._writing:
-            self._writing = None
-            file.close()
+        file, self._writing = self._writing, None
+        _unlock(file)
 
     def _release(self) -> None:
-        if file := self._sending:
-            self._sending = None
-            file.close()
+        file, self._sending = self._sending, None
+        _unlock(file)
+
+
+def _unlock(file: FileIO | None) -> None:
+    if file:
+        # Closing alone would leave the lock with a child that was forked a moment ago.
+        with file, suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_UN)

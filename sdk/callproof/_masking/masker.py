@@ -23,13 +23,20 @@ _MAX_ENTRIES = 64
 # Without a key, every process must still agree: a random one would make equal arguments differ.
 _PUBLIC_KEY = "callproof"
 
+# Made by programs, and many: masking them would cost much and find nothing.
 _IDS = frozenset(
-    {"event_id", "producer_id", "request_id", "agent", "model", "tool", "name", "tool_choice"}
-    | {"call_id", "former_call_id", "parent_call_id", "response_id", "item_id", "execution_id"}
-    | {"arguments_digest", "result_digest", "schema_version", "trace_id"}
+    {"event_id", "producer_id", "execution_id", "response_id", "item_id", "trace_id"}
+    | {"call_id", "former_call_id", "parent_call_id"}
+    | {"arguments_digest", "result_digest", "schema_version"}
 )
-_CHOSEN_IDS = frozenset({"conversation_id", "subject", "idempotency_key"})
-_ENUMS = frozenset({"type", "phase", "executor", "outcome", "finish", "category", "output_check"})
+_NAMES = frozenset(
+    {"conversation_id", "request_id", "subject", "idempotency_key"}
+    | {"agent", "model", "tool", "name", "tool_choice"}
+)
+_PLAIN = frozenset(
+    {"type", "phase", "executor", "outcome", "finish", "category", "output_check"}
+    | {"occurred_at", "seq", "attempt"}
+)
 _CONTENT = {
     **dict.fromkeys(("text", "arguments", "result"), CONTENT_CHARS),
     **dict.fromkeys(("user_request", "input_schema"), CONTENT_CHARS // 8),
@@ -109,14 +116,16 @@ class Masker:
     def _record(self, record: Record) -> Record:
         masked = record.copy()
         for field, value in record.items():
-            if field in _IDS:
-                if value and (len(value) > MAX_NAME_CHARS or not value.isascii()):
-                    masked[field] = self._name(value)
-            elif value is None or field in _ENUMS:
+            if value is None or field in _PLAIN:
                 continue
+            if field in _NAMES:
+                masked[field] = self._identifier(value)
+            elif field in _IDS:
+                if len(value) > MAX_NAME_CHARS or not value.isascii():
+                    masked[field] = self._name(value)
             elif field in _CONTENT:
                 self._content(masked, field, value)
-            elif not isinstance(value, int):
+            else:
                 masked[field] = self._other(field, value)
         return masked
 
@@ -127,14 +136,12 @@ class Masker:
         if self.mode == "digests":
             record[field] = None
             return
-        if self.mode == "masked" and field in ("expected", "observed"):
+        if field in ("expected", "observed") and self.mode == "masked":
             text = self._scrubber.field(record["name"], cut(text, CONTENT_CHARS))
         record[field] = self.text(text, _CONTENT[field])
 
     def _other(self, field: str, value: object) -> object:
         if isinstance(value, str):
-            if field in _CHOSEN_IDS:
-                return self._identifier(value)
             return self._short("", cut(value, NOTE_CHARS))
         if isinstance(value, list):
             entries = value[:_MAX_ENTRIES] if field == "checks" else value
