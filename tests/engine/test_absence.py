@@ -56,8 +56,10 @@ def test_a_hung_tool_pages_only_past_a_deadline_of_its_own_while_its_process_liv
     s.wait(31)
     own = policy(create_ticket={"deadlines": {"execution": "30s"}})
     assert faults(s.run(own)) == [("hung_execution", "never_ended", "warning")]
+    s.wait(1800)
     s.output("Waiting.")
     assert faults(s.run(own)) == [("hung_execution", "never_ended", "critical")]
+    assert open_anomalies(s.run(own))[0]["due_at"] == s.now_ms * 1000
 
 
 def test_lost_events_give_a_gap_and_no_accusation():

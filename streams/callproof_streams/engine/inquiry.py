@@ -110,7 +110,10 @@ class Inquiry:
         hole = producer.hole_after(last.seq)
         newest = hole.before if hole else producer.latest
         if newest and newest.at_ms >= due_ms:
-            return Overdue(due_ms, confirmed=not from_elsewhere)
+            if from_elsewhere:
+                return Overdue(due_ms, confirmed=False)
+            # Dated from its confirmation, or an alert rule would take it for old news.
+            return Overdue(min(newest.at_ms, self.moment.now_ms), confirmed=True)
         if hole:
             self._hidden_by(hole)
             return None
