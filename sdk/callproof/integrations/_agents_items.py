@@ -7,11 +7,10 @@ from agents import Agent, CustomTool, FunctionTool, Handoff
 from pydantic import BaseModel
 
 from callproof._observe import Tool
-from callproof.providers._formats.parts import Json
 from callproof.providers._requests import Request, responses_request
 
 
-def plain_items(items: str | Iterable[Any]) -> list[Json]:
+def plain_items(items: str | Iterable[Any]) -> list[Any]:
     if isinstance(items, str):
         return [{"role": "user", "content": items}]
     return [

@@ -79,15 +79,15 @@ def _attach(
 ) -> tuple[Handler, RunnableConfig] | None:
     """None for a graph inside a recorded one, whose handler it inherits."""
     inherited = ensure_config(config)
-    callbacks = inherited.get("callbacks") or ensure_config().get("callbacks") or []
+    callbacks: Any = inherited.get("callbacks") or ensure_config().get("callbacks") or []
     if any(isinstance(each, Handler) for each in getattr(callbacks, "handlers", callbacks)):
         return None
     settings = {**(graph.config or {}).get("configurable", {}), **inherited["configurable"]}
     name = None if graph.name == "LangGraph" else graph.name
     handler = Handler(name, settings.get("thread_id"), input)
     given: RunnableConfig = config or {}
-    callbacks = merge_configs({"callbacks": given.get("callbacks")}, {"callbacks": [handler]})
-    return handler, {**given, "callbacks": callbacks["callbacks"]}
+    merged = merge_configs({"callbacks": given.get("callbacks")}, {"callbacks": [handler]})
+    return handler, {**given, "callbacks": merged["callbacks"]}
 
 
 @contextmanager

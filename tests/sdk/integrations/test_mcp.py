@@ -1,15 +1,18 @@
 import asyncio
 import os
+import subprocess
+import sys
 
 import pytest
-from mcp import Client
+from mcp import Client, types
 from mcp.server import MCPServer
+from mcp.server.lowlevel import Server
 from pydantic import BaseModel
 
 import callproof
 from callproof.integrations.mcp import instrument
 from tests.support.frameworks import ROOT, findings, of_type, run_elsewhere, states
-from tests.support.mcp_scenarios import SCENARIOS, attempt, connect, play
+from tests.support.mcp_scenarios import SCENARIOS, attempt, call_tool, connect, list_tools, play
 
 MCP_1 = ROOT / ".cache" / "mcp1"
 
@@ -100,6 +103,36 @@ def test_parallel_calls_find_their_requests(evidence):
     asyncio.run(main())
     by_id = {call["call_id"]: call["state"] for call in evidence.calls}
     assert by_id == {"honest": "succeeded", "is_error": "failed"}
+
+
+@pytest.mark.parametrize(("by_hand", "attempts"), [(False, 1), (True, 2)])
+def test_rounds_of_input_required_are_one_call(evidence, by_hand, attempts):
+    async def ask_first(_, params):
+        if params.request_state is None:
+            return types.InputRequiredResult(request_state="asked")
+        return await call_tool(params)
+
+    async def main():
+        server = Server("tickets", on_list_tools=list_tools, on_call_tool=ask_first)
+        request = ("create_ticket", {"title": "honest"})
+        async with Client(server) as client, callproof.conversation().turn():
+            if by_hand:
+                await instrument(client.session).call_tool(*request, allow_input_required=True)
+                await client.session.call_tool(*request, request_state="asked")
+            else:
+                await instrument(client).call_tool(*request)
+
+    asyncio.run(main())
+    assert [(call["state"], call["attempts"]) for call in evidence.calls] == [
+        ("succeeded", attempts)
+    ]
+    assert findings(evidence) == []
+
+
+def test_it_imports_no_framework():
+    code = "import sys, callproof.integrations.mcp; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"agents", "langchain_core", "langgraph", "mcp"} & set(loaded)
 
 
 class Ticket(BaseModel):
