@@ -139,6 +139,7 @@ services:
     environment:
       <<: [*kafka, *metrics]
       CALLPROOF_GATEWAY_TOKEN: ${CALLPROOF_GATEWAY_TOKEN:-change-me}
+      CALLPROOF_DIGEST_KEY: ${CALLPROOF_DIGEST_KEY:-}
     ports: ["127.0.0.1:4318:4318", "127.0.0.1:9466:9460"]
 
   alerts:

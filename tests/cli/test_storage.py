@@ -1,11 +1,12 @@
 import pytest
 from click.testing import CliRunner
 
+from callproof._masking import Masker
 from callproof_cli.main import main
 from tests.support.clickhouse_http import PASSWORD, USER, ClickHouseHttp
 from tests.support.commands import environment
 from tests.support.servers import free_port
-from tests.support.storage import conversation
+from tests.support.storage import conversation, counts, store
 from tests.support.topic_io import publish
 
 
@@ -31,6 +32,17 @@ def test_migrate_sink_and_erase_on_a_folder(kafka, chdb_settings):
     assert "stored_calls 0" in callproof("erase", "--conversation", "c1", env=env)
 
 
+def test_a_subject_that_agents_masked_is_erased_by_its_real_name(chdb_settings, clickhouse):
+    event = conversation(subject="kim@example.com")[0]
+    store(clickhouse, [Masker(key="ours").mask(event), *conversation()[1:]])
+    flags = ("erase", "--subject", "kim@example.com", "--clickhouse-database", clickhouse.database)
+    flags += ("--clickhouse-folder", chdb_settings.clickhouse_folder)
+
+    assert "Check the spelling, and the agents' --digest-key" in callproof(*flags)
+    assert "Conversations erased: 1" in callproof(*flags, "--digest-key", "ours")
+    assert counts(clickhouse, "stored_") == [0] * 5
+
+
 def test_a_server_gets_the_login(chdb_settings):
     with ClickHouseHttp(chdb_settings.clickhouse_folder) as server:
         flags = ("--clickhouse-url", server.url, "--clickhouse-database", "served")
@@ -39,7 +51,7 @@ def test_a_server_gets_the_login(chdb_settings):
         assert "Authentication failed" in refusal
         assert "mistyped" not in refusal
         assert "Applied 0002_views" in callproof("migrate", *flags, PASSWORD)
-        assert "erased: 1" in callproof("erase", "--conversation", "it's", *flags, PASSWORD)
+        assert "Nothing was stored" in callproof("erase", "--subject", "it's", *flags, PASSWORD)
 
 
 def test_a_server_that_is_down_is_named():

@@ -28,6 +28,7 @@ _POLL_SECONDS = 0.1
 
 class Erased(NamedTuple):
     conversations: int
+    """Those that had events or verdicts stored."""
     rows: dict[str, int]
     """Stored rows, old revisions too, by table."""
 
@@ -45,14 +46,11 @@ def erase(
     found = {*conversations, *_conversations_of(client, subjects)}
     _remember(client, _CONVERSATION, found)
     _remember(client, _LETTER, _letters_naming(client, [*found, *subjects]))
-    rows = {
-        table: client.query(f"SELECT count() FROM {table} WHERE {erased}").result_rows[0][0]
-        for table, erased in _erased_rows(client).items()
-    }
+    erased = _count_erased(client)
     _purge(client)
     while _purging(client):
         time.sleep(_POLL_SECONDS)
-    return Erased(len(found), rows)
+    return erased
 
 
 class Erasures:
@@ -118,6 +116,17 @@ class Erasures:
 
 def _digest(name: str) -> bytes:
     return hashlib.sha256(name.encode()).digest()
+
+
+def _count_erased(client: Client) -> Erased:
+    conversations, rows = set(), {}
+    for table, erased in _erased_rows(client).items():
+        query = f"SELECT conversation_id, count() FROM {table} WHERE {erased} GROUP BY 1"
+        found = client.query(query).result_rows
+        rows[table] = sum(count for _, count in found)
+        if table != DEAD_LETTERS:
+            conversations |= {name for name, _ in found}
+    return Erased(len(conversations), rows)
 
 
 def _purge(client: Client) -> None:
