@@ -12,9 +12,8 @@ from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
 from callproof_schemas.codec import Codec
 from callproof_schemas.limits import MAX_EVENT_BYTES
-from tests.faults.pipeline import partition_of
 from tests.support.script import Script
-from tests.support.topic_io import Publisher
+from tests.support.topic_io import Publisher, partition_of
 
 
 def kill_worker(pipeline, worker, *, in_a_checkpoint):

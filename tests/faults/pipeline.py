@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from random import Random
 
-from aiokafka.partitioner import murmur2
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,9 +19,8 @@ from callproof_schemas import admin, topics
 from callproof_streams.engine.policy import load_policy
 from tests.faults.outcome import compare
 from tests.support import commands
-from tests.support.script import Script
 from tests.support.servers import free_port
-from tests.support.topic_io import Publisher, read_topic
+from tests.support.topic_io import Publisher, wait_until_judged
 from tests.support.waiting import wait_for
 
 SESSION_SECONDS = 3
@@ -33,10 +31,6 @@ _POLICY = "[deadlines]\n" + "".join(
     f'{name} = "{DEADLINE_SECONDS}s"\n' for name in ("stream", "start", "execution")
 )
 _HOUR_MICROS = 3_600_000_000
-
-
-def partition_of(key, count):
-    return (murmur2(key.encode()) & 0x7FFFFFFF) % count
 
 
 class Worker(commands.Service):
@@ -154,29 +148,11 @@ class Pipeline:
                 worker.process.send_signal(signal.SIGCONT)
         raise AssertionError("never caught the worker inside a checkpoint")
 
-    def drain_workers(self):
-        """Ends the traffic, and returns once every partition has judged all of it."""
+    def finish(self):
+        """Ends the traffic, lets the services catch up, and returns the `Outcome`."""
         self._ending.set()
         self._traffic.result()
-        names = (f"last-{number}" for number in itertools.count())
-        last = [
-            Script(next(n for n in names if partition_of(n, self.partition_count) == partition))
-            for partition in range(self.partition_count)
-        ]
-        for script in last:
-            script.request("call-1", "create_ticket", {})
-            script.answer()
-        self.publish([event for script in last for event in script.events], self._rate)
-
-        def all_accused():
-            assert any(service.running for service in self._services), "every service has exited"
-            accused = {each["conversation_id"] for each in read_topic(self.kafka, topics.ANOMALIES)}
-            return all(script.conversation_id in accused for script in last)
-
-        wait_for(all_accused, "the verdict on each partition's last conversation", timeout=180)
-
-    def finish(self):
-        self.drain_workers()
+        self.events += wait_until_judged(self.kafka)
         for service in self._services:
             assert service.stop() == 0, service.output[-4000:]
         commands.run(*self._sink_arguments, "--drain", kafka=self.kafka)

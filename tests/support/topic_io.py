@@ -1,8 +1,13 @@
 """Writes records to Callproof's topics, and reads back what was committed."""
 
+import itertools
+
+from aiokafka.partitioner import murmur2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 
+from callproof_schemas import admin, topics
 from callproof_schemas.codec import Codec
+from tests.support.script import Script
 from tests.support.waiting import wait_for
 
 
@@ -85,3 +90,27 @@ def read_topic(kafka, topic):
     """Every committed record that the topic holds now, decoded."""
     codec = Codec(kafka)
     return [codec.decode(topic, message.value()) for message in read_messages(kafka, topic)]
+
+
+def partition_of(key, count):
+    return (murmur2(key.encode()) & 0x7FFFFFFF) % count
+
+
+def wait_until_judged(kafka):
+    """Returns once the events so far have every verdict that needs no deadline.
+
+    It ends each partition with an orphaned call, in a conversation named `last-N`, and waits for
+    those anomalies. Returns the events that it added.
+    """
+    count = admin.check_topics(kafka)
+    names = (f"last-{number}" for number in itertools.count())
+    last = [Script(next(n for n in names if partition_of(n, count) == p)) for p in range(count)]
+    events = [e for script in last for e in (script.request("1", "create_ticket"), script.answer())]
+    publish(kafka, events)
+
+    def all_accused():
+        accused = {each["conversation_id"] for each in read_topic(kafka, topics.ANOMALIES)}
+        return all(script.conversation_id in accused for script in last)
+
+    wait_for(all_accused, "the verdict on each partition's last conversation", timeout=180)
+    return events

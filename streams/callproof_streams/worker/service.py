@@ -75,7 +75,7 @@ def run_worker(
 def _create_by_use(kafka: KafkaSettings) -> int:
     admin.check_connection(kafka)
     client = Producer(kafka.client_config())
-    names = [kafka.topic(name) for name in topics.INPUTS]
+    names = [kafka.topic(name) for name in (*topics.INPUTS, *topics.OUTPUTS)]
     return max(len(client.list_topics(name, 30).topics[name].partitions) for name in names)
 
 
