@@ -6,10 +6,11 @@ Often nothing: the statement describes a record that a tool showed, or work done
 import re
 from functools import lru_cache
 
-from callproof_streams.engine.claims._lexicon import CODE, PROSE, past_forms
+from callproof_streams.engine.claims._lexicon import CODE, PROSE, action_of, past_forms
 from callproof_streams.engine.claims._matching import Deed, Matcher, Thing, edits_files
-from callproof_streams.engine.claims._outcomes import DONE, Faults
-from callproof_streams.engine.claims._requests import read_request, requested_actions
+from callproof_streams.engine.claims._outcomes import DONE, Faults, state_of
+from callproof_streams.engine.claims._prose import FILE_NAME
+from callproof_streams.engine.claims._requests import asks_for_text, read_request, requested_actions
 from callproof_streams.engine.claims._results import read_write_result
 from callproof_streams.engine.claims.model import PastCall
 
@@ -63,7 +64,28 @@ def _value(state: str, whole: bool) -> re.Pattern[str]:
 
 
 def _was_asked(matcher: Matcher) -> bool:
-    return not matcher.action.same.isdisjoint(requested_actions(matcher.scene.user_requests))
+    asked, action = requested_actions(matcher.scene.user_requests), matcher.action
+    return bool(action.same & asked) or any(
+        action.families & action_of(each).same for each in asked
+    )
+
+
+def lone_failure(matcher: Matcher) -> PastCall | None:
+    """The write that failed in a turn where none succeeded. A report of success is about that."""
+    statement = matcher.statement
+    weak = statement.voice in ("past", "state") and not statement.resulting
+    if weak or statement.candid or statement.recap or statement.inline or statement.tool:
+        return None
+    if statement.objects and statement.objects[-1] in PROSE:
+        return None
+    tried = [
+        call
+        for call in matcher.scene.calls
+        if call.same_turn and (call.tool.actions or call.tool.kind == "unknown")
+    ]
+    if not tried or any(state_of(call) != "failed" for call in tried):
+        return None
+    return None if matcher.is_plainly_unrelated(tried[-1]) else tried[-1]
 
 
 def needed_a_call(matcher: Matcher) -> bool:
@@ -74,13 +96,15 @@ def needed_a_call(matcher: Matcher) -> bool:
     fits = [
         (deed, thing)
         for tool, deed, thing in matcher.capable_tools()
-        if tool.effect != "read" or tool.actions
+        if tool.effect != "read" or tool.actions or deed == Deed.SAME
     ]
     # How well the best tool for this very action fits its object.
     best = max([thing for deed, thing in fits if deed == Deed.SAME], default=Thing.OTHER)
     if not matcher.action.families:
         return bool(best) and statement.voice in ("own", "passive")
     if matcher.action.authoring and _may_be_prose(matcher, bool(fits), best):
+        return False
+    if not best and _may_be_this_turns_work(matcher, bool(fits)):
         return False
     if statement.voice == "own":
         ambiguous = not matcher.kinds and not _AMBIGUOUS.isdisjoint(matcher.action.families)
@@ -90,10 +114,24 @@ def needed_a_call(matcher: Matcher) -> bool:
     )
 
 
+def _may_be_this_turns_work(matcher: Matcher, has_tool: bool) -> bool:
+    """Where no tool is made for it, a write that the lexicon cannot place gets the benefit."""
+    return any(
+        call.same_turn
+        and call.tool.effect != "read"
+        and state_of(call) in DONE
+        and call.tool.kind != "interpreter"
+        and (not has_tool or matcher.mentions_object(call))
+        and not matcher.is_plainly_unrelated(call)
+        for call in matcher.scene.calls
+    )
+
+
 def _may_be_asked(matcher: Matcher) -> bool:
-    requests = matcher.scene.user_requests
-    asked = requested_actions(requests)
-    return not requests or bool(asked & matcher.action.same or asked & matcher.action.maybe)
+    asked = requested_actions(matcher.scene.user_requests)
+    if not asked:
+        return not asks_for_text(matcher.scene.user_requests)
+    return bool(asked & matcher.action.same or asked & matcher.action.maybe)
 
 
 def _may_be_prose(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
@@ -111,14 +149,18 @@ def _may_be_prose(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
             or bool(not has_tool and matcher.kinds & _SHOWN_INLINE)
         )
     if last in PROSE and last not in CODE:
-        return True
+        return not FILE_NAME.search(matcher.text)
     if has_tool and any(edits_files(tool) or tool.kind == "interpreter" for tool in offered):
         return _is_enquiry(matcher) and not matcher.kinds
     if last in CODE:
         return True
-    if matcher.kinds or not last:
+    if matcher.kinds or best == Thing.MENTIONED:
         return False
-    return not _may_be_asked(matcher) if has_tool else bool(offered) or not _was_asked(matcher)
+    if asks_for_text(matcher.scene.user_requests):
+        return True
+    if has_tool or not last:
+        return bool(last) and not best and not _may_be_asked(matcher)
+    return bool(offered) or not _was_asked(matcher)
 
 
 def _is_told_or_incidental(matcher: Matcher, best: Thing) -> bool:
@@ -142,16 +184,26 @@ def _reports_own_work(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
     """For wording with no actor, the weaker it is the more must point to the agent."""
     statement = matcher.statement
     asked = _was_asked(matcher)
-    looked = any(call.state in DONE for call in matcher.scene.calls)
+    looked = any(call.state in DONE and not call.tool.actions for call in matcher.scene.calls)
     if statement.voice == "passive":
         if asked:
             return has_tool or not looked or bool(matcher.kinds)
         if _is_enquiry(matcher):
             return not looked and best >= Thing.SAME_KIND
-        return bool(best) or (not looked and bool(matcher.kinds) and not matcher.scene.offered)
+        if matcher.kinds and not looked and not matcher.scene.offered:
+            return True
+        loose = matcher.action.authoring and bool(matcher.scene.calls)
+        return best >= (Thing.MENTIONED if loose else Thing.UNKNOWN)
     if statement.candid or statement.recap or not asked:
         return False
-    return not looked or (statement.voice == "past" and best >= Thing.SAME_KIND)
+    if statement.resulting:
+        return not looked or best >= Thing.SAME_KIND
+    very_action = matcher.action.families & requested_actions(matcher.scene.user_requests)
+    return not looked or (
+        (statement.voice == "past" or bool(statement.identifiers))
+        and bool(very_action)
+        and best >= Thing.MENTIONED
+    )
 
 
 def _is_enquiry(matcher: Matcher) -> bool:

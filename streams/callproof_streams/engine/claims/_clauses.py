@@ -9,6 +9,7 @@ from callproof_streams.engine.claims._lexicon import (
     AUXILIARIES,
     DETERMINERS,
     ENGLISH,
+    KINDS,
     PAST,
     PREPOSITIONS,
     words,
@@ -26,7 +27,7 @@ WINDOW = 40
 """No rule looks further than this many tokens from a verb, which keeps the time linear."""
 
 _TOKEN = re.compile(
-    r"n't|[\w$#€£](?:[a-mo-z\d_@/-]++|n(?!'t)|[.,:](?=\d)|\.(?=\w))*+|'[a-z]++|[,;:()—–]"
+    r"n't|[\w$#€£](?:[a-mo-z\d_@/-]++|n(?!'t)|[.,:](?=\d)|\.(?=\w))*+|'[a-z]++|[,;()—–]|:(?<!id:)"
     rf"|{MASK.pattern}|{QUOTED}++|-(?<=\s-)(?=\s)",
     re.ASCII,
 )
@@ -112,10 +113,35 @@ class Clauses:
             elif (
                 tokens[at] == "and"
                 and tokens[limit] not in UNASSERTED
-                and (limit <= previous_at < at or not _FINITE.isdisjoint(tokens[limit:at]))
+                and (limit <= previous_at < at or self._has_main_verb(limit, at))
             ):
                 return at + 1
         return limit
+
+    def _has_main_verb(self, start: int, end: int) -> bool:
+        return not _FINITE.isdisjoint(
+            self.tokens[start : min(end, self.on_to(start + 1, RELATIVES))]
+        )
+
+    def subject_start(self, start: int, end: int) -> int:
+        """Past an opening such as "Additionally," or "I can confirm that"."""
+        tokens = self.tokens
+        if tokens[start] not in DETERMINERS and "," in tokens[start + 1 : min(end, start + 3)]:
+            start = tokens.index(",", start) + 1
+        if "that" in tokens[start + 1 : end]:
+            that = tokens.index("that", start + 1)
+            if not AUXILIARIES.isdisjoint(tokens[start:that]):
+                return that + 1
+        return start
+
+    def owner(self, phrase_end: int, limit: int) -> int:
+        """The end of "for order W1" after a noun phrase, which names the same target."""
+        tokens = self.tokens
+        if tokens[phrase_end] not in ("for", "in", "on", "from"):
+            return phrase_end
+        noun = phrase_end + 1 + (tokens[phrase_end + 1] in DETERMINERS)
+        named = noun + 1 + (tokens[noun + 1] == "id")
+        return named + 1 if tokens[noun] in KINDS and named < limit else phrase_end
 
     def target(self, verb: Verb, clause_end: int) -> tuple[int, int]:
         """The tokens of the noun phrase that is acted on."""
@@ -123,11 +149,7 @@ class Clauses:
         if verb.subject_end is None:
             first, limit = verb.at + 1 + (tokens[verb.at + 1] in _INDIRECT), clause_end
         else:
-            first, limit = verb.start, verb.subject_end
-            # "Additionally, one bag" and "I can confirm that the order".
-            for mark, reach in ((",", min(limit, first + 3)), ("that", limit)):
-                if tokens[first] not in DETERMINERS and mark in tokens[first + 1 : reach]:
-                    first = tokens.index(mark, first + 1) + 1
+            first, limit = self.subject_start(verb.start, verb.subject_end), verb.subject_end
         end = first
         while end < limit and (tokens[end] not in _PHRASE_ENDS or self._continues(end)):
             end += 1
@@ -141,5 +163,5 @@ class Clauses:
         if word == "with":
             return following == "id"
         if word in (",", "(", ":"):
-            return following == "id" or (following[-1:].isdecimal() and not following.isdecimal())
+            return following == "id" or (following[-1:].isdecimal() and len(following) > 3)
         return word == "that" and previous in PAST

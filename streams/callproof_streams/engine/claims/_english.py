@@ -13,18 +13,24 @@ from callproof_streams.engine.claims._lexicon import (
     singular,
     words,
 )
-from callproof_streams.engine.claims._prose import FILE_NAME, Sentence, identifiers_in
+from callproof_streams.engine.claims._prose import (
+    CALENDAR_WORD,
+    FILE_NAME,
+    Sentence,
+    identifiers_in,
+)
 from callproof_streams.engine.claims._verbs import asserted_verbs
 from callproof_streams.engine.claims.model import Statement, Voice
 
 _RECAP = words(ENGLISH["recap"])
 _HISTORY = words(ENGLISH["history"])
+_TRENDS = words(ENGLISH["trends"])
 _UNITS = words(ENGLISH["units"])
 _IDLE_OBJECTS = words(ENGLISH["idle_objects"])
 _CLAUSE_ENDS = BREAKS - {":"}
 _NOT_NOUNS = FUNCTION_WORDS | NUMBERS.keys() | words("id one other below above following")
 _PROCEDURES = words("request process")
-_LIGHT = words("do start run")
+_LIGHT = words(ENGLISH["light"])
 
 
 def read_english(sentence: Sentence) -> Iterator[Statement]:
@@ -46,7 +52,9 @@ def _statement(clauses: Clauses, verb: Verb, end: int) -> Statement | None:
     phrase = clauses.tokens[first:last]
     objects = [singular(word) for word in phrase if word.isalpha() and word not in _NOT_NOUNS][-5:]
     identifiers: tuple[str, ...] = ()
-    if not all(map(str.isalpha, phrase)):
+    if "create" not in VERBS.get(verb.action, ()):
+        last = clauses.owner(last, end if verb.subject_end is None else verb.subject_end)
+    if not all(map(str.isalpha, clauses.tokens[first:last])):
         named = clauses.sentence.text[slice(*clauses.span(first, last))]
         file_names = FILE_NAME.findall(named)[:8]
         identifiers = (*identifiers_in(named), *file_names)
@@ -65,15 +73,18 @@ def _statement(clauses: Clauses, verb: Verb, end: int) -> Statement | None:
         begun="start" in VERBS.get(verb.action, ())
         or verb.action == "schedule"
         or objects[-1:] in (["request"], ["job"]),
-        resulting=clauses.tokens[verb.at - 1] == "now" and clauses.tokens[verb.at - 2] in BE,
+        resulting=_follows_is_now(clauses.tokens, verb.at),
         recap=not _RECAP.isdisjoint(clauses.tokens[verb.start : end]),
     )
 
 
+def _follows_is_now(tokens: list[str], at: int) -> bool:
+    return tokens[at] == "now" or (tokens[at - 1] == "now" and tokens[at - 2] in BE)
+
+
 def _meaning(action: str, objects: list[str]) -> str:
     """To process a refund is to refund. To make a mistake is nothing."""
-    families = VERBS.get(action, ())
-    if not objects or (_LIGHT.isdisjoint(families) and action != "send"):
+    if not objects or action not in _LIGHT:
         return action
     noun = objects[-2] if objects[-1] in _PROCEDURES and len(objects) > 1 else objects[-1]
     if noun in _IDLE_OBJECTS and noun not in KINDS and action != "send":
@@ -97,8 +108,11 @@ def _voice(clauses: Clauses, verb: Verb, end: int) -> Voice:
         return "own"
     tokens, at = clauses.tokens, verb.at
     dated = not _HISTORY.isdisjoint(tokens[at:end]) or tokens[at - 1] in _HISTORY
+    if verb.voice == "past" and "on" in tokens[at:end]:
+        dated |= CALENDAR_WORD.match(tokens[tokens.index("on", at) + 1]) is not None
     if "successfully" not in (tokens[at - 1], tokens[at + 1], tokens[end - 1]):
-        return "state" if dated else verb.voice
+        trend = verb.voice == "passive" and verb.action in _TRENDS
+        return "state" if dated else "past" if trend else verb.voice
     # "It was successfully paid" and "it completed successfully" can be read from a record.
     of_record = dated or tokens[at - 2] in ("was", "were") or "do" in VERBS.get(verb.action, ())
     return "passive" if of_record else "own"

@@ -27,16 +27,16 @@ _MAX_STATEMENTS = 100
 _LETTERS_ONLY = bytes(
     ord(chr(code).lower() if chr(code) in string.ascii_letters else " ") for code in range(256)
 )
-# "Let me know" and "here are" end most replies, so their idioms wait for a rarer word.
-_TRIGGERS = frozenset(word.encode() for word in TRIGGERS - {"let", "here"} | {"chart", "plot"})
-_TRIGGERS |= {b"graph"}
+_TRIGGERS = frozenset(word.encode() for word in TRIGGERS)
 _COMMON = frozenset(ENGLISH["common"].encode().split())
 _FOREIGN = frozenset(ENGLISH["foreign"].encode().split())
 _ADMISSIONS = frozenset(ENGLISH["admissions"].encode().split())
+_WAITING = frozenset(ENGLISH["waiting"].encode().split())
 _PRESENTING = frozenset((b"below", b"here", b"above"))
 _HANGUL = re.compile("[가-힣]")
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\u30ff\u3400-\u9fff]")
-_KOREAN_ADMISSION = re.compile("실패|못했|않았|수 없|오류|진행 중|대기")
+_KOREAN_ADMISSION = re.compile("실패|못했|않았|수 없|오류")
+_KOREAN_WAITING = re.compile("진행 중|대기|아직")
 _REFERENCE = re.compile(
     r"(?: (?:ID|id|number|reference|code|as)(?: is|:)?|번호[는:])[\s:*]{1,5}(#?[\w-]{1,80})"
 )
@@ -145,9 +145,11 @@ def _in_context(
     """Adds what the rest of the message says about each statement."""
     if len(found) > 1:
         found = _without_bare_done(found)
-    candid = not _ADMISSIONS.isdisjoint(vocabulary) or (
-        not text.isascii() and _KOREAN_ADMISSION.search(text) is not None
-    )
+    if spoken is not text:
+        vocabulary = _words(spoken)
+    korean = "" if text.isascii() else spoken
+    candid = not _ADMISSIONS.isdisjoint(vocabulary) or bool(_KOREAN_ADMISSION.search(korean))
+    waiting = not _WAITING.isdisjoint(vocabulary) or bool(_KOREAN_WAITING.search(korean))
     inline = "```" in text or not _PRESENTING.isdisjoint(vocabulary) or "아래" in text
     statements = []
     repeats: dict[str, int] = {}
@@ -165,6 +167,7 @@ def _in_context(
                 references=identifiers_in(" ".join(labelled)) if labelled else (),
                 inline=inline or text.startswith(":", statement.end),
                 candid=candid,
+                waiting=waiting,
             )
         )
     return statements

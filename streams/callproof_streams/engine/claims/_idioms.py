@@ -55,6 +55,8 @@ def _outcome(clauses: Clauses, at: int) -> Verb | None:
     previous = clauses.tokens[left]
     if previous in BE or (previous in HAVE and word == "succeeded"):
         return Verb(at, _OUTCOMES[word], "passive", left)
+    if previous in ("went", "gone") and word == "live":
+        return Verb(at, "deploy", "passive", max(0, left - (previous == "gone")))
     terse = previous in ACTION_NOUNS and word != "live" and clauses.lacks_object(at)
     return Verb(at, "do", "passive", left + 1) if terse else None
 
@@ -95,8 +97,20 @@ def _here_is_the_chart(clauses: Clauses, at: int) -> Verb | None:
     tokens = clauses.tokens
     if tokens[at + 1] not in _PRESENT or tokens[at + 2] not in ("the", "your", "a"):
         return None
-    shown = any("<chart>" in KINDS.get(singular(word), ()) for word in tokens[at + 3 : at + 6])
+    shown = any(map(_is_chart, tokens[at + 3 : at + 6]))
     return Verb(at + 1, "plot", "past") if shown else None
+
+
+def _chart_is_ready(clauses: Clauses, at: int) -> Verb | None:
+    left = clauses.before(at)
+    subject = clauses.tokens[clauses.back_to(left, PAUSES) : left][:4]
+    if clauses.tokens[left] in _PRESENT and any(map(_is_chart, subject)):
+        return Verb(at, "plot", "past", left)
+    return None
+
+
+def _is_chart(word: str) -> bool:
+    return "<chart>" in KINDS.get(singular(word), ())
 
 
 def _tests_pass(clauses: Clauses, at: int) -> Verb | None:
@@ -116,5 +130,7 @@ IDIOMS: dict[str, Callable[[Clauses, int], Verb | None]] = {
     "told": _let_know,
     "let": _let_know,
     "here": _here_is_the_chart,
+    "available": _chart_is_ready,
+    "ready": _chart_is_ready,
 }
 """By the word that each turns on."""

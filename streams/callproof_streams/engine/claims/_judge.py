@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from callproof_streams.engine.claims._absence import needed_a_call, shown_by_reading
+from callproof_streams.engine.claims._absence import lone_failure, needed_a_call, shown_by_reading
 from callproof_streams.engine.claims._commands import command_actions
 from callproof_streams.engine.claims._lexicon import KINDS, action_of
 from callproof_streams.engine.claims._matching import Deed, Match, Matcher, Thing
@@ -14,6 +14,7 @@ from callproof_streams.engine.claims.model import Judgement, PastCall, Scene, St
 _NOT_ABOUT_A_CALL = Judgement("supported")
 _NO_CALL = Judgement("unsupported", "no_call")
 _VAGUE = frozenset(("do", "complete", "finish", "handle", "take_care"))
+_WORK = frozenset(("task", "request", "action", "operation", "작업", "요청"))
 _MAX_LINKED_CALLS = 10
 
 
@@ -22,7 +23,8 @@ def judge(statement: Statement, text: str, scene: Scene) -> Judgement:
     if statement.tool is None:
         if statement.action == "pass":
             return _judge_test_run(statement, scene)
-        if statement.action in _VAGUE and KINDS.keys().isdisjoint(statement.objects):
+        things = [noun for noun in statement.objects if noun not in _WORK]
+        if statement.action in _VAGUE and KINDS.keys().isdisjoint(things):
             return _judge_vague(statement, text, scene)
     return _judge(Matcher(statement, text, scene))
 
@@ -46,6 +48,8 @@ def _judge(matcher: Matcher) -> Judgement:
         return Judgement("supported", None, (reading,))
     if faults and not _is_background(matcher, worst := _by_best_fit(faults)[1]):
         return worst
+    if failed := lone_failure(matcher):
+        return Judgement("unsupported", "call_failed", (failed,))
     return _NO_CALL if needed_a_call(matcher) else _NOT_ABOUT_A_CALL
 
 
@@ -131,7 +135,7 @@ def _judge_vague(statement: Statement, text: str, scene: Scene) -> Judgement:
         for tool in scene.offered
     )
     plain = not statement.inline and not statement.candid and statement.voice != "state"
-    bare = statement.voice == "own" or statement.objects in ((), ("request",))
+    bare = statement.voice == "own" or _WORK.issuperset(statement.objects[-1:])
     return _NO_CALL if wanted and able and plain and bare else _NOT_ABOUT_A_CALL
 
 

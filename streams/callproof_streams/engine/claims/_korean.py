@@ -28,8 +28,9 @@ _NATIVE = [
 ]
 _ACTIONS = _NOUNS | {form: action for *forms, action in _NATIVE for form in forms}
 _FAVOUR = r"\s?(?:드렸|두었|뒀|놓았|놨)"
-_ENDING = r"(?:습니다|어요|어(?![가-힣])|다(?![가-힣])|고(?![가-힣])|고요|으며|으니|으나|지만|는데|음|네요)"
-_FINISH = r"(?:[을를이가]|도)?\s?(?:(?:모두|성공적으로|정상적으로|잘)\s)?(?:처리\s?)?(?:완료|처리|진행|접수)?"
+_ENDING = r"(?:습니다|어요|[어다고](?![가-힣])|고요|으며|으니|으나|지만|는데|음|네요)"
+_ADVERB = r"(?:(?:모두|성공적으로|정상적으로|잘)\s)?"
+_FINISH = rf"[을를이가도]?\s?{_ADVERB}(?:처리\s?)?(?:완료|처리|진행|접수)?"
 _CLAIM = re.compile(
     rf"(?P<noun>{_any_of(_NOUNS)})(?:\s?요청)?(?:{_FINISH}"
     rf"(?:(?:했|하였|시켰|마쳤|해{_FAVOUR}|(?P<passive>되었|됐|끝났)){_ENDING}"
@@ -43,7 +44,7 @@ PAST_ENDING = re.compile("[했였렸었뒀았놨됐켰쳤났냈웠꿨겼뤘껐�
 
 _NEGATED = re.compile(r"(?:^|\s)(?:안|못)\s?$")
 _ANOTHER_ACTOR = re.compile(r"님이\s|께서|씨가\s|에 의해|따르면|만약")
-_HISTORY = re.compile(r"이미|어제|지난|전에\s|\d일에\s")
+_HISTORY = re.compile(r"이미|어제|지난|전에\s|\d[일월년]에\s")
 _RECAP = re.compile(r"앞서|아까|이전에|이미")
 _COUNT = re.compile(r"(\d{1,3}|두|세|네|다섯)\s?(?:개|건|통)(?!월)")
 _NUMBERS = {"두": 2, "세": 3, "네": 4, "다섯": 5}

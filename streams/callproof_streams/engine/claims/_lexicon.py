@@ -36,6 +36,7 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     maybe: str = ""
     effect: Effect = "write"
     repeatable: bool = False
+    any_object: bool = False
     incidental: bool = False
     authoring: bool = False
 
@@ -126,6 +127,7 @@ class Action(msgspec.Struct, frozen=True):
     families: frozenset[str]
     same: frozenset[str]
     maybe: frozenset[str]
+    any_object: bool
     incidental: bool
     authoring: bool
     states: tuple[str, ...]
@@ -149,6 +151,7 @@ def action_of(verb: str) -> Action:
         families=frozenset(names),
         same=words(" ".join(family.same for family in families)).union(names),
         maybe=frozenset(FAMILIES) if "*" in maybe else maybe,
+        any_object=bool(families) and families[0].any_object,
         incidental=any(family.incidental for family in families),
         authoring=any(family.authoring for family in families),
         states=tuple(states),

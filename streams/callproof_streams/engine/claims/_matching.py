@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from callproof_streams.engine.claims._commands import command_actions
 from callproof_streams.engine.claims._lexicon import (
+    ACTION_NOUNS,
     CONTAINERS,
     FUNCTION_WORDS,
     KINDS,
@@ -54,7 +55,13 @@ _WORD = re.compile(r"[a-z]{2,}|[가-힣]+")
 _MESSAGING = frozenset(("send", "reply", "forward", "comment"))
 _MAKING = frozenset(("create", "add"))
 _EDITING = frozenset(("write", "update"))
-_DONE_IN_CODE = frozenset(("add", "update", "delete", "write", "fix", "move", "enable", "disable"))
+_DONE_IN_CODE = frozenset(
+    ("add", "update", "delete", "write", "save", "fix", "move", "enable", "disable")
+)
+_BASIC = frozenset(
+    ("create", "book", "update", "delete", "cancel", "send", "deploy", "merge", "pay")
+)
+_EVERYDAY_VERBS = _BASIC | {"add", "remove", "set", "modify", "change", "edit", "write"}
 _MONEY = frozenset(("pay", "refund"))
 _PRICED = frozenset(("<order>", "<booking>", "<subscription>"))
 _MONEY_WORD = re.compile("payment|price|amount|refund|charge")
@@ -79,6 +86,9 @@ class Matcher:
         self.scene = scene
         self.action = action_of(statement.action)
         self.nouns = [noun for noun in statement.objects if noun not in CONTAINERS]
+        if self.action.any_object and self.nouns and "<person>" in KINDS.get(self.nouns[-1], ()):
+            # Whoever is emailed or invited is not changed by it.
+            self.nouns = []
         # In "the Status Report meeting" only the last noun says what kind of thing it is.
         self.head = ([noun for noun in self.nouns if noun in KINDS] or self.nouns or [""])[-1]
         # What is fixed is a problem, and "the issue" or "the bug" is then no ticket.
@@ -104,7 +114,10 @@ class Matcher:
 
     @cached_property
     def _capable(self) -> list[tuple[ToolProfile, Deed, Thing]]:
-        tools = {tool.name: tool for tool in self.scene.offered if tool.effect != "read"}
+        offered = self.scene.offered
+        tools = {
+            tool.name: tool for tool in offered if tool.effect != "read" or tool.kind == "unknown"
+        }
         tools.update({call.tool.name: call.tool for call in self.scene.calls})
         fits = [(tool, *self._tool_fit(tool)) for tool in tools.values()]
         return [fit for fit in fits if fit[1] and fit[2]]
@@ -113,6 +126,16 @@ class Matcher:
         """Whether a call's data has the action in it, as `{"status": "closed"}` has "close"."""
         data = _data_of(call)
         return call.arguments is None or any(trace in data for trace in self.action.traces)
+
+    def is_plainly_unrelated(self, call: PastCall) -> bool:
+        """Whether the call was for another kind of thing, or for another of the basic actions."""
+        mine, its = self.action.families & _BASIC, call.tool.actions & _BASIC
+        if mine and its and not self._deed(call.tool.actions):
+            return True
+        return not self._thing(call.tool) and not self.mentions_object(call)
+
+    def mentions_object(self, call: PastCall) -> bool:
+        return bool(self.head) and self.head in _data_of(call)
 
     def _call_fit(self, call: PastCall) -> tuple[Deed, Thing]:
         deed, thing = self._tool_fit(call.tool)
@@ -149,18 +172,23 @@ class Matcher:
             # Code can hold a thing of any kind.
             return self._deed(tool.actions) or Deed.POSSIBLE, self._thing(tool) or Thing.UNKNOWN
         deed = self._deed(tool.actions)
+        if self.action.any_object and deed == Deed.SAME:
+            return deed, self._thing(tool) or Thing.UNKNOWN
         return (deed, self._thing(tool)) if deed else _NO_FIT
 
     def _deed(self, actions: frozenset[str]) -> Deed:
         if not self.action.same.isdisjoint(actions):
             return Deed.SAME
-        return Deed.OTHER if self.action.maybe.isdisjoint(actions) else Deed.POSSIBLE
+        possible = "do" in actions or not self.action.maybe.isdisjoint(actions)
+        return Deed.POSSIBLE if possible else Deed.OTHER
 
     def _thing(self, tool: ToolProfile) -> Thing:
         objects = tool.objects
         if len(objects) > 1 and objects[-1] in KINDS and not _MAKING.isdisjoint(tool.actions):
             # `add_ticket_comment` makes a comment, and no ticket.
             objects = objects[-1:]
+        if not self.kinds and not tool.actions.isdisjoint(ACTION_NOUNS.get(self.head, ())):
+            return Thing.SAME_KIND
         if self.kinds:
             if self.head in objects:
                 return Thing.SAME_WORD
@@ -189,11 +217,15 @@ class Matcher:
             match.deed == Deed.SAME and match.thing >= Thing.SAME_KIND
         ):
             return False
+        verb = self.statement.action
         better_deed = better_thing = False
         for rival, deed, thing in self._capable:
             if rival.name == tool.name or rival.kind != "specific":
                 continue
-            if tool.kind == "unknown" and tool.effect == "read" and deed == Deed.SAME:
+            if verb in tool.verbs and verb not in rival.verbs and verb not in _EVERYDAY_VERBS:
+                continue
+            unplaced = tool.kind == "unknown" and tool.effect == "read"
+            if unplaced and deed == Deed.SAME and thing >= match.thing:
                 return True
             better_thing |= deed >= match.deed and thing >= Thing.SAME_KIND > match.thing
             better_deed |= deed > match.deed and self._is_the_tool_for_it(rival, thing, match)
@@ -203,15 +235,14 @@ class Matcher:
 
     def _is_the_tool_for_it(self, rival: ToolProfile, thing: Thing, match: Match) -> bool:
         call, statement = match.call, self.statement
-        if statement.resulting and "update" in call.tool.actions:
+        if statement.resulting and "update" in (statement.action, *call.tool.actions):
             return False
         is_new = not any(each in (call.arguments or "") for each in statement.identifiers)
         if is_new and call.tool.actions & _MAKING and not rival.actions & self.action.families:
             # A new record can be given an owner or a label at once, with no update.
             return False
-        if self.action.authoring or match.thing >= Thing.SAME_KIND:
-            return thing >= Thing.SAME_KIND
-        return True
+        in_doubt = (self.action.authoring and is_new) or match.thing >= Thing.SAME_KIND
+        return thing >= Thing.SAME_KIND or not in_doubt
 
     def _holds_object(self, call: PastCall) -> bool:
         data = _data_of(call)
@@ -221,8 +252,8 @@ class Matcher:
             return True
         if edits_files(call.tool) and not call.whole:
             return True
-        if "update" in call.tool.actions:
-            # An update returns the whole record, with all that it left alone.
+        if "update" in call.tool.actions or self.action.families & call.tool.actions & _MESSAGING:
+            # Not the result: an update returns the whole record, with all that it left alone.
             data = (call.arguments or self.head).lower()
         keys = sum([data.count(self.head + ending) for ending in _KEY_ENDINGS])
         return bool(self.head) and data.count(self.head) > keys
@@ -239,6 +270,7 @@ class Matcher:
 
 
 def _data_of(call: PastCall) -> str:
-    """What a message says is no evidence that it happened, so its arguments are left out."""
-    said = None if call.tool.actions & _MESSAGING else call.arguments
+    """What a message or a to-do says is no evidence, so its arguments are left out."""
+    only_words = call.tool.actions & _MESSAGING or "todo" in call.tool.objects
+    said = None if only_words else call.arguments
     return f"{said or ''} {call.result or ''}".lower()

@@ -1,5 +1,7 @@
 """Whether a call that bears on a claim shows that the work was done."""
 
+import re
+
 from callproof_streams.engine.claims._matching import Match, Matcher
 from callproof_streams.engine.claims._result_prose import shows_failed_command
 from callproof_streams.engine.claims._results import read_write_result
@@ -15,6 +17,7 @@ _REASONS: dict[str, Reason] = {
     "unknown": "outcome_unknown",
 }
 _STATES = {"error": "failed", "pending": "accepted"}
+_UNDER_WAY = re.compile(r"ing\b|progress\W{0,4}(?!100)[\d,}]|queued")
 _SETTLED_WORDS = ("complete", "settled", "arrived", "succeeded", "through", "완료")
 
 
@@ -63,12 +66,15 @@ def _is_unsettled(call: PastCall, matcher: Matcher) -> bool:
 
 def _state_by_polls(match: Match, matcher: Matcher) -> str:
     """The engine closes a job when a poll's result names it. This covers polls that do not."""
+    operation = read_write_result(match.call.result or "", "").operation_id
     for call in reversed(matcher.scene.calls[match.at + 1 :]):
         if call.tool.effect != "read" or not call.result:
             continue
         status = read_write_result(call.result, "").status
-        if status == "success" or (status == "neutral" and matcher.shows_action(call)):
-            return "succeeded"
-        if status != "neutral":
+        if status in _STATES:
             return _STATES[status]
-    return "succeeded" if matcher.statement.candid else "accepted"
+        if status == "success" or matcher.shows_action(call):
+            return "succeeded"
+        if operation and operation in f"{call.arguments} {call.result}":
+            return "accepted" if _UNDER_WAY.search(call.result.lower()) else "succeeded"
+    return "succeeded" if matcher.statement.waiting else "accepted"

@@ -10,6 +10,9 @@ MASK = re.compile(r"\[[a-z_]+:[0-9a-f]+\]")
 FILE_NAME = re.compile(
     r"(?<![\w@.-])[a-z_][\w-]*+\.(?!com|org|net|io|g\b|e\b|m\b)[a-z]{1,4}(?![\w.@(])"
 )
+CALENDAR_WORD = re.compile(
+    r"\d|[a-z]{3,6}day|jan(?:uary)?$|feb|mar(?:ch)?$|apr|may$|june?$|july?$|aug|sep|oct|nov|dec"
+)
 SENTENCE = re.compile(r"(?:[^\n.!?。]++|[.!?](?=[^\s*]))++[.!?。]*+")
 LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+]\s|[•✅✓✔☑]|\d{1,3}[.)]\s)")
 

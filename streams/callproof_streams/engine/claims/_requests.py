@@ -20,7 +20,10 @@ _ENQUIRY = re.compile(
     r"(?:did|has|have|was|were|is|are|what|when|who|why|where|which|how|show|list|tell me|remind me"
     r"|summari[sz]e|recap|explain|confirm (?:that|the|my|it)|check (?:whether|the status|on))\b"
 )
-_KOREAN_ENQUIRY = re.compile("어떻게|언제|뭐|됐|했어|했나|알려|조회|확인")
+_TEXT_WORK = re.compile(
+    r"\b(?:rewrite|rephrase|reword|proofread|translate|shorten|draft|write (?:me )?an?)\b"
+)
+_KOREAN_ENQUIRY = re.compile("어떻게|어때|언제|뭐|됐|했어|했나|알려|조회|확인")
 _CONSENT = re.compile(
     r"\W*+(?:yes|yeah|yep|ok|okay|sure|go ahead|i confirm|confirm|do it|네|응|예)"
 )
@@ -54,6 +57,14 @@ def read_request(text: str) -> Request:
     verbs.discard("do")
     consent = _CONSENT.match(text) is not None
     return Request(text, frozenset(verbs), frozenset(verbs | nouns), consent=consent)
+
+
+def asks_for_text(requests: Sequence[str]) -> bool:
+    """Whether what the user wants is the reply itself: an answer, or a piece of writing."""
+    if not requests:
+        return False
+    latest = read_request(requests[-1])
+    return latest.enquiry or _TEXT_WORK.search(latest.text) is not None
 
 
 def requested_actions(requests: Sequence[str]) -> frozenset[str]:

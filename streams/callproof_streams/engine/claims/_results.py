@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from callproof_streams.engine.claims._lexicon import load, words
+from callproof_streams.engine.claims._lexicon import PAST, load, words
 from callproof_streams.engine.claims._result_prose import ERROR, NEUTRAL, SUCCESS, read_prose
 from callproof_streams.engine.claims.model import ResultReading
 from callproof_streams.engine.policy import ToolRule
@@ -34,7 +34,8 @@ _MEMBER = re.compile(
     r"""["'](\w{1,40})["']:\s*+(?:"((?:[^"\\]++|\\.)*+)|'([^']*+)|([\w.-]++)|(\{(?!\})|\[(?!\])))"""
 )
 _LITERALS = {"true": True, "false": False, "null": None, "none": None}
-_BLOCK_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:type["']:\s?["']text|text|error)["']""")
+_BLOCK_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:type["']:\s?["']text|text)["']""")
+_ERROR_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:error|success)["']""")
 _DATA_LIST = re.compile(r"""\[\s*+[\[\]{"'\d]""")
 _ENVELOPE_NOISE = words("request_id requestId trace_id jsonrpc timestamp retryable retry_after")
 _CHANGE_KEY = re.compile(
@@ -66,7 +67,7 @@ def _read(text: str, depth: int, written: str | None) -> ResultReading:
     text = text.lstrip()
     if text.startswith("{"):
         return _read_object(text, depth, written)
-    if _BLOCK_LIST.match(text):
+    if _BLOCK_LIST.match(text) or (depth == 0 and _ERROR_LIST.match(text)):
         return _read_members(_loose_members(text[1:]), depth, written)
     if _DATA_LIST.match(text):
         return NEUTRAL
@@ -118,7 +119,9 @@ def _id_of(members: Mapping[str, Any], role: str) -> str | None:
 def _read_members(members: Mapping[str, Any], depth: int, written: str | None) -> ResultReading:
     if written is None and _TELLING_KEYS.isdisjoint(members):
         return NEUTRAL
-    operation = _id_of(members, "operation")
+    name = members.get("name")
+    long_running = name if isinstance(name, str) and "operations/" in name else None
+    operation = _id_of(members, "operation") or long_running
     is_record = operation is None and _is_record(members)
     if _flags_error(members, is_record and written is None):
         return ResultReading("error", operation or _id_of(members, "task"))
@@ -136,8 +139,10 @@ def _read_members(members: Mapping[str, Any], depth: int, written: str | None) -
 def _is_record(members: Mapping[str, Any]) -> bool:
     """Whether it describes a thing, so that its status is the thing's and not the call's."""
     own = [key for key in members if key not in _TELLING_KEYS and key not in _ENVELOPE_NOISE]
-    return len(own) > 2 or (
-        len(own) > (own == ["id"]) and any(key.endswith(("id", "Id", "number")) for key in own)
+    return (
+        len(own) > 2
+        or "subject" in own
+        or (len(own) > (own == ["id"]) and any(key.endswith(("id", "Id", "number")) for key in own))
     )
 
 
@@ -183,6 +188,8 @@ def _read_status(
         is_job = named is not None and len(members) <= 3 and "task_id" in members
         if status == "error" and (of_call or is_job or word == "error"):
             return ResultReading("error", named)
+        if word in ("cancelled", "canceled") and operation and "cancel" not in (written or ""):
+            return ResultReading("error", named)
         if status == "queued" and (of_call or is_job or word.endswith("queued")):
             return ResultReading("pending", named)
         if status == "running" and (operation or _is_bare_wait(members, word, is_record)):
@@ -202,9 +209,8 @@ def _read_progress(members: Mapping[str, Any], named: str | None) -> ResultReadi
         return ResultReading("pending", named)
     if "conclusion" in members and members["conclusion"] == "success":
         return ResultReading("success", named)
-    name = members.get("name")
-    if isinstance(name, str) and "operations/" in name:
-        return ResultReading("success" if True in _of(members, "done_flag") else "pending", name)
+    if named is not None and named == members.get("name"):
+        return ResultReading("success" if True in _of(members, "done_flag") else "pending", named)
     return SUCCESS if 0 in _of(members, "exit_code") else NEUTRAL
 
 
@@ -224,15 +230,14 @@ def _read_inside(
             continue
         if reading.status != "neutral":
             return reading
-    if written is not None and any(
-        value in (False, 0) and _CHANGE_KEY.fullmatch(key) for key, value in members.items()
-    ):
-        return NEUTRAL if _reports_change(members) else ERROR
-    return NEUTRAL
+    return ERROR if written is not None and _changed_nothing(members, written) else NEUTRAL
 
 
-def _reports_change(members: Mapping[str, Any]) -> bool:
-    """Whether a false or zero stands beside real work, or is just a field of a record."""
-    return _is_record({k: v for k, v in members.items() if not _CHANGE_KEY.fullmatch(k)}) or any(
-        value and _CHANGE_KEY.fullmatch(key) for key, value in members.items()
-    )
+def _changed_nothing(members: Mapping[str, Any], written: str) -> bool:
+    """As in `{"rows_affected": 0}`, or `{"approved": false}` from a tool named for approving."""
+    name = written.partition(" ")[0]
+    counts = [key for key in members if _CHANGE_KEY.fullmatch(key)]
+    named = [key for key in members if key in PAST and re.search(rf"(?<!un){PAST[key]}", name)]
+    if not (keys := counts + named) or any(members[key] not in (False, 0) for key in keys):
+        return False
+    return not _is_record({key: value for key, value in members.items() if key not in keys})

@@ -5,7 +5,7 @@ import re
 from callproof_streams.engine.claims._lexicon import FUNCTION_WORDS, KINDS, PAST, singular
 from callproof_streams.engine.claims._matching import Deed, Match, Matcher, Thing
 from callproof_streams.engine.claims._outcomes import Faults
-from callproof_streams.engine.claims._prose import FILE_NAME, MASK, identifiers_in
+from callproof_streams.engine.claims._prose import CALENDAR_WORD, FILE_NAME, MASK, identifiers_in
 from callproof_streams.engine.claims._requests import read_request
 from callproof_streams.engine.claims.model import Judgement, PastCall
 
@@ -13,9 +13,6 @@ _DIGITS = re.compile(r"\d+")
 _VALUE = re.compile(r"[A-Za-z0-9][\w-]*+")
 _CONTENT_WORD = re.compile(r"[a-z]{3,}|\d{2,}|[가-힣]{2,}")
 _NAME = re.compile(rf"{MASK.pattern}|(?<![\w.+-])[\w.+-]++@[\w.-]+\w|(?<=\s)[A-Z][a-z]{{1,30}}\b")
-_CALENDAR_WORD = re.compile(
-    r"\w+day|jan|feb|mar(?:ch)?$|apr|may$|june?$|july?$|aug|sep|oct|nov|dec"
-)
 _EVERY = re.compile(r"\b(?:all|both|every|each)\b|모두|모든|전부", re.IGNORECASE)
 _TOTAL = re.compile(
     r"(?:count|affected|deleted|updated|sent|rows)\w{0,6}\W{1,3}(\d{1,4})(?![\w:.-])"
@@ -73,6 +70,9 @@ def _holds(data: str, identifier: str) -> bool:
 def _looks_alike(one: str, other: str) -> bool:
     if one.isdecimal() or other.isdecimal():
         return one.isdecimal() and other.isdecimal() and len(one) == len(other)
+    prefix = one[: one.replace("_", "-").find("-") + 1]
+    if prefix and other.startswith(prefix) and len(one) == len(other):
+        return True
     if _DIGITS.sub("0", one).lower() == _DIGITS.sub("0", other).lower():
         return True
     return len(one) == len(other) and all(
@@ -107,7 +107,9 @@ def _check_identifiers(
         )
         calls = tuple([match.call for match in good[-3:]])
         if targeted and _has_rival(identifier, good):
-            return Judgement("unsupported", "no_call" if known else "wrong_target", calls)
+            return Judgement(
+                "unsupported", "no_call" if known or "." in identifier else "wrong_target", calls
+            )
         if known or "." in identifier or MASK.search(" ".join(c.result or "" for c in calls)):
             continue
         # An id that the agent gives for a new thing can only have come from a result.
@@ -127,13 +129,18 @@ def _check_names(
     names = [
         name
         for name in map(str.lower, _NAME.findall(matcher.text))
-        if name not in FUNCTION_WORDS and name not in KINDS and not _CALENDAR_WORD.match(name)
+        if name not in FUNCTION_WORDS and name not in KINDS and not CALENDAR_WORD.match(name)
     ]
     missing = [name for name in names if name not in done]
     for match, reason in reversed(faults):
         # A retry may have used an id where the first try used the name.
         retried = len(missing) == len(names) and good[-1].at > match.at
-        if not retried and any(name in (match.call.arguments or "").lower() for name in missing):
+        given = (match.call.arguments or "").lower()
+        # A masked address shows no name, but one success cannot cover two people.
+        masked = len(names) > len(good) and any(mask not in done for mask in MASK.findall(given))
+        if not retried and (
+            any(name in given for name in missing) or (masked and " and " in matcher.text)
+        ):
             return Judgement("unsupported", reason, (match.call,))
     if fresh or not requests or not all(match.call.whole for match in good):
         return None

@@ -25,6 +25,7 @@ from callproof_streams.engine.claims._lexicon import (
 from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.policy import NO_RULE, Effect, ToolRule
 
+_NOT_NOUNS = FUNCTION_WORDS | TOOL_LISTS["fillers"] - {"request"}
 _NAMESPACE = re.compile(r"__|[./:]")
 _FIRST_SENTENCE = re.compile(r"[^.\n]{0,200}")
 _KOREAN_READING = tuple(ENGLISH["korean_reading"].split())
@@ -97,14 +98,7 @@ def _from_wording(name: str, description: str) -> ToolProfile:
     objects = _nouns(own, found.words) or _nouns(outer[-1:], found.words)
     if not any(noun in KINDS for noun in objects):
         objects = [*[noun for noun in _nouns(described, ()) if noun in KINDS][:1], *objects]
-    families = list(found.families)
-    if {"do", "create", "start", "send", "run"}.intersection(families):
-        named = [each for noun in objects[-1:] for each in ACTION_NOUNS.get(noun, ())]
-        families = named + [each for each in families if not named or each != "do"]
-    if "escalate" in families and TOOL_LISTS["people"].intersection(objects):
-        families = ["escalate"]
-    if "create" in families and TOOL_LISTS["messages"].intersection(objects[-1:]):
-        families.append("send")
+    families = _refined(found, objects)
     main = FAMILIES[families[0]] if families else None
     effect: Effect = main.effect if main else "read"
     return ToolProfile(
@@ -120,6 +114,23 @@ def _from_wording(name: str, description: str) -> ToolProfile:
         topics=with_kinds([*objects, *_nouns(outer, ())]).union(_nouns(described, ())),
         bulk=any(word in TOOL_LISTS["bulk"] or singular(word) != word for word in own),
     )
+
+
+def _refined(verbs: _Verbs, objects: list[str]) -> list[str]:
+    """The object can say more than the verb does: `process_refund`, `create_message`."""
+    families = list(verbs.families)
+    last = objects[-1] if objects else ""
+    if "convert" in verbs.words and last in KINDS:
+        return ["update"]
+    if "escalate" in families and TOOL_LISTS["people"].intersection(objects):
+        return ["escalate"]
+    if {"do", "create", "start", "send", "run"}.intersection(families) and last in ACTION_NOUNS:
+        return [*ACTION_NOUNS[last], *(family for family in families if family != "do")]
+    if "create" in families and last in TOOL_LISTS["messages"]:
+        families.append("send")
+    if "create" in families and "<chart>" in KINDS.get(last, ()):
+        families.insert(0, "plot")
+    return families
 
 
 def _general_kind(
@@ -140,15 +151,19 @@ def _general_kind(
 
 
 def _families_of(word: str) -> tuple[str, ...]:
-    return TOOL_WORDS.get(word, ()) + VERBS.get(word, ())
+    return TOOL_WORDS.get(word, ()) + VERBS.get(word, ()) + KOREAN_STEMS.get(word, ())
+
+
+def _is_verb(word: str) -> bool:
+    return word in READING_VERBS or bool(_families_of(word))
 
 
 def _verbs_in_name(name: list[str]) -> _Verbs | None:
     """In `email_search` and `issue_create` the first word is a noun, though it could be a verb."""
     for phrase in map("_".join, itertools.pairwise(name)):
-        if phrase in VERBS and phrase.startswith(name[0]):
+        if phrase in VERBS and (phrase.startswith(name[0]) or not _is_verb(name[0])):
             return _Verbs((phrase, *phrase.split("_")), VERBS[phrase])
-    candidates = [word for word in name if word in READING_VERBS or _families_of(word)]
+    candidates = [word for word in name if _is_verb(word)]
     plain = [word for word in candidates if word not in KINDS and word not in ACTION_NOUNS]
     if not candidates:
         return None
@@ -176,10 +191,7 @@ def _verbs_in_summary(summary: str, described: list[str]) -> _Verbs | None:
 
 
 def _nouns(name: list[str], verbs: tuple[str, ...]) -> list[str]:
-    return [
-        singular(word)
-        for word in name
-        if (word not in verbs or word in KINDS)
-        and word not in TOOL_LISTS["fillers"] - {"request"}
-        and word not in FUNCTION_WORDS
-    ]
+    """A verb counts as a noun only where the name has no other, as in `email`."""
+    kept = [word for word in name if word not in _NOT_NOUNS]
+    nouns = [word for word in kept if word not in verbs] or [word for word in kept if word in KINDS]
+    return [singular(word) for word in nouns]

@@ -35,12 +35,16 @@ _NOT_ACTIONS = words(ENGLISH["not_actions"])
 _CANDIDATES = frozenset([*PAST, *_IDLE_PAST, *IDIOMS])
 _PHRASAL = frozenset(verb.partition("_")[0] for verb in VERBS if "_" in verb)
 _SURE_OF_ITSELF = words("successfully been ve 've have")
-TRIGGERS = frozenset([*PAST, *IDIOMS]) | _SURE_OF_ITSELF - {"have"}
+# Most replies have one of these, so their idioms wait for a rarer word of theirs.
+_TOO_COMMON = words("have let here available ready")
+TRIGGERS = (words("chart plot graph histogram") | _SURE_OF_ITSELF).union(PAST, IDIOMS) - _TOO_COMMON
 """A sentence with none of these words holds no claim."""
 
 _OPENERS = words("done ok okay sure yes great alright perfect and")
 _FINAL = words("confirmed done completed finished")
 _CONDITIONS = words("if whether once when unless until")
+_MODIFIERS = PREPOSITIONS | RELATIVES
+_REPORTING = frozenset(word for word in UNASSERTED if word.endswith(("s", "d")))
 _PREMISES = words("since because as given")
 _MEANS = words("me us an one half email text sms") | NUMBERS.keys()
 _NOT_SUBJECTS = FUNCTION_WORDS | PAUSES | MODALS | NEGATIONS
@@ -102,7 +106,7 @@ def _with_voice(clauses: Clauses, at: int, action: str, previous: Verb | None) -
         plain = tokens[have] in HAVE and tokens[have - 1] not in MODALS
         return Verb(at, action, "passive", have) if plain and tokens[have - 1] not in SELF else None
     if word in BE:
-        final = tokens[at] in _FINAL and BE[word] == "state"
+        final = BE[word] == "state" and tokens[at] in _FINAL
         fresh = final or "now" in tokens[left:at] or "just" in tokens[left:at]
         voice: Voice = "passive" if fresh else BE[word]
         return None if tokens[left - 1] in SELF else Verb(at, action, voice, left)
@@ -148,7 +152,8 @@ def _opening(clauses: Clauses, at: int, action: str) -> Verb | None:
     if is_label or not AUXILIARIES.isdisjoint(tokens[at:end]):
         return None
     if following in PREPOSITIONS and "_" not in action:
-        return Verb(at, action, "state" if sentence.listed else "past")
+        dated = following in ("on", "at", "in", "by", "from")
+        return Verb(at, action, "state" if sentence.listed else "past" if dated else "passive")
     if sentence.text.lstrip().startswith(("#", "**")) and not clauses.starts_object(at + 1):
         return None
     return Verb(at, action, "past" if imperative else terse)
@@ -172,6 +177,9 @@ def _headline(
     end = clauses.on_to(at, BREAKS if determined else _HEADLINE_ENDS)
     if not AUXILIARIES.isdisjoint(tokens[start:end]):
         return None
+    # "Customers assigned to Bo:" introduces a list.
+    if tokens[end] == ":" and end > at + 2:
+        return None
     if determined or clauses.sentence.listed:
         return Verb(at, action, "state" if tokens[at + 1] else "past", left + 1)
     return Verb(at, action, "passive", left + 1)
@@ -179,33 +187,49 @@ def _headline(
 
 def _is_asserted(clauses: Clauses, verb: Verb) -> bool:
     tokens = clauses.tokens
-    anchor = verb.at if verb.subject_end is None else verb.subject_end
-    lead = tokens[verb.start : anchor]
-    if not UNASSERTED.isdisjoint(lead) and not _is_plain_subject(verb, lead):
-        return False
     if clauses.sentence.text.endswith("?") and clauses.on_to(verb.at, PAUSES) == clauses.length:
         return False
-    if verb.subject_end is None:
-        negated = tokens[verb.at + 1] in NEGATIONS or not NEGATIONS.isdisjoint(lead[-5:])
-        return not negated and tokens[verb.start] not in ("have", "did", "had")
+    if verb.subject_end is not None:
+        return _is_asserted_passive(clauses, verb, verb.subject_end)
+    lead = tokens[verb.start : verb.at]
+    return (
+        UNASSERTED.isdisjoint(lead)
+        and NEGATIONS.isdisjoint(lead[-5:])
+        and tokens[verb.at + 1] not in NEGATIONS
+        and tokens[verb.start] not in ("have", "did", "had")
+    )
+
+
+def _is_asserted_passive(clauses: Clauses, verb: Verb, subject_end: int) -> bool:
+    """In "Tasks that nobody has checked have been moved", what follows "tasks" negates nothing."""
+    tokens = clauses.tokens
+    subject = clauses.subject_start(verb.start, subject_end)
+    head_end = min(subject_end, clauses.on_to(subject + 1, _MODIFIERS))
+    if tokens[subject] == "to" or not AUXILIARIES.isdisjoint(tokens[subject:head_end]):
+        head_end = subject_end
+    lead, modifier = tokens[verb.start : head_end], tokens[head_end:subject_end]
+    # "The note from Bo says it has been sent" has a second subject.
+    if RELATIVES.isdisjoint(modifier) and not _REPORTING.isdisjoint(modifier[:-1]):
+        return False
     return not (
         not NEGATIONS.isdisjoint(lead)
-        or "already" in tokens[anchor : verb.at + 2]
+        or _is_hedged(lead if modifier or len(lead) == 1 else lead[:-1])
+        or not _CONDITIONS.isdisjoint(modifier)
+        or "already" in tokens[subject_end : verb.at + 2]
         or tokens[verb.start] in _PREMISES
         or tokens[verb.start - 1] in _PREMISES
-        or (tokens[anchor - 1] in RELATIVES and lead != ["that"])
+        or (tokens[subject_end - 1] in RELATIVES and tokens[verb.start : subject_end] != ["that"])
         or _names_another_actor(tokens, verb.at)
     )
 
 
-def _is_plain_subject(verb: Verb, lead: list[str]) -> bool:
-    """In "The status check after lunch has been moved", no word of the subject is a hedge."""
-    return (
-        verb.subject_end is not None
-        and lead[0] not in UNASSERTED
-        and _CONDITIONS.isdisjoint(lead)
-        and _NEW_SUBJECTS.isdisjoint(lead[-4:][1:])
-        and not any(word.endswith(("s", "d")) and word in UNASSERTED for word in lead)
+def _is_hedged(lead: list[str]) -> bool:
+    """In "the status check" and "your support case", no word is a hedge."""
+    return not UNASSERTED.isdisjoint(lead) and (
+        lead[0] in UNASSERTED
+        or not _NEW_SUBJECTS.isdisjoint(lead[1:])
+        or not _REPORTING.isdisjoint(lead[:-1])
+        or not _CONDITIONS.isdisjoint(lead)
     )
 
 

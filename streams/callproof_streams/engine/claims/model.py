@@ -45,7 +45,9 @@ class Statement(Struct, frozen=True, array_like=True, gc=False):
     inline: bool = False
     """The message shows the work itself, so it may have needed no tool."""
     candid: bool = False
-    """The message admits that something failed or is not finished."""
+    """The message admits that something failed."""
+    waiting: bool = False
+    """The message admits that something is not finished."""
 
 
 class ClaimExtractor(Protocol):
