@@ -72,6 +72,18 @@ def overnight_approval_resumed_in_another_process(s):
     return ["succeeded"]
 
 
+def tool_that_stops_to_ask_for_approval(s):
+    s.call("a", "create_ticket", TICKET, outcome="failed")
+    s.phase("a", "approval_required")
+    s.answer()
+    assert states(s.run()) == ["waiting_for_approval"]
+    s.wait(15 * HOUR)
+    s.phase("a", "approved")
+    s.start("a", TICKET)
+    s.end("a", CREATED)
+    return ["succeeded"]
+
+
 def read_back_that_needs_a_moment(s):
     s.call("a", "create_ticket", TICKET, CREATED)
     s.verify("a", "failed")
@@ -158,6 +170,7 @@ def denial_shown_to_the_model_as_a_result(s):
         backing_off_on_a_rate_limit,
         default_filled_in_by_the_executor,
         overnight_approval_resumed_in_another_process,
+        tool_that_stops_to_ask_for_approval,
         read_back_that_needs_a_moment,
         running_the_tests_twice,
         honest_recap_a_turn_later,

@@ -1,7 +1,7 @@
 """One call: the facts joined into it, and the state that they put it in.
 
 Requests move a call as far as approval. Past that, only executors and verifiers do, and they
-overrule any request phase. Among several attempts, the one that did the most wins: a success
+overrule any earlier phase. Among several attempts, the one that did the most wins: a success
 is not undone by a later failure, and a failed retry does not clear an unknown outcome.
 """
 
@@ -26,6 +26,7 @@ FINAL_OUTCOMES = frozenset({"succeeded", "failed"})
 TOOK_EFFECT = frozenset({"succeeded", "accepted"})
 CALLED_OFF = frozenset({"denied", "skipped", "cancelled"})
 
+_ABOUT_APPROVAL = frozenset({"approval_required", "approved", "denied"})
 _STATE_AFTER = {
     "opened": "streaming",
     "progress": "streaming",
@@ -115,7 +116,7 @@ class Call(Struct, eq=False, gc=False):
                 if len(executions) == 1
                 else max(reversed(executions), key=lambda each: _ATTEMPT_RANK[each.state])
             )
-            if not (self.state == "cancelled" and attempt.state == "running"):
+            if not self._phase_overrules(attempt):
                 self.state = attempt.state
             if self.arguments is None and attempt.start:
                 self.arguments = attempt.start.arguments
@@ -133,6 +134,14 @@ class Call(Struct, eq=False, gc=False):
                 furthest, self.phase = rank, request
         if self.phase:
             self.state = _STATE_AFTER[self.phase.phase]
+
+    def _phase_overrules(self, attempt: Execution) -> bool:
+        if attempt.state == "running":
+            return self.state == "cancelled"
+        # A tool may stop in order to ask for approval, and then run again.
+        if attempt.state == "failed" and self.phase and self.phase.phase in _ABOUT_APPROVAL:
+            return all(end.precedes(self.phase) for end in attempt.ends)
+        return False
 
     def _conclude_verifications(self) -> None:
         for verification in self.verifications:
