@@ -11,7 +11,7 @@ from callproof_cli.input_files import InputFiles, files_argument
 from callproof_cli.masking import masker_options
 from callproof_cli.options import extractor_option, policy_option, setting
 from callproof_cli.terminal import print_table
-from callproof_connectors.transcripts.judging import judge
+from callproof_connectors.transcripts.judging import Judged, judge
 from callproof_schemas import Record, topics
 from callproof_schemas.results import SEVERITIES
 from callproof_streams.engine.claims.model import ClaimExtractor
@@ -56,7 +56,7 @@ def command(
     for judged in judge(files, masker=masker, policy=policy, extractor=extractor):
         counts.update(["conversations", *(record["type"] for record in judged.records)])
         counts["failed"] += sum(record.get("state") == "failed" for record in judged.records)
-        for anomaly in _anomalies(judged.records, judged.source):
+        for anomaly in _anomalies(judged):
             counts[anomaly["severity"]] += 1
             if output_format == "json":
                 click.echo(json.dumps(anomaly))
@@ -70,10 +70,11 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _anomalies(records: list[Record], source: str) -> list[Record]:
-    found = [record for record in records if record["type"] == topics.ANOMALIES]
+def _anomalies(judged: Judged) -> list[Record]:
+    found = [record for record in judged.records if record["type"] == topics.ANOMALIES]
+    origin = {"conversation_id": judged.conversation_id, "source": judged.source}
     return [
-        {"call_id": None, **anomaly, "message_index": _message_index(anomaly), "source": source}
+        {"call_id": None, **anomaly, **origin, "message_index": _message_index(anomaly)}
         for anomaly in sorted(found, key=lambda each: (each["occurred_at"], each["id"]))
     ]
 

@@ -109,20 +109,14 @@ def _starts_anew(line: _Line, block: list[_Line]) -> bool:
     )
 
 
-def _read_block(block: list[_Line]) -> Iterator[Value | BadValue]:
+def _read_block(block: list[_Line]) -> list[Value | BadValue]:
     found = _read(block)
-    if isinstance(found, BadValue):
-        # A line of JSON Lines that was cut short takes the good line after it for its own.
-        others = (_read([line]) for line in block[1:] if line.indent <= block[0].indent)
-        if swallowed := [each for each in others if _is_container(each)]:
-            yield _read(block[:1])
-            yield from swallowed
-            return
-    yield found
-
-
-def _is_container(found: Value | BadValue) -> bool:
-    return isinstance(found, Value) and isinstance(found.value, dict | list)
+    # A line of JSON Lines that was cut short takes the lines after it for its own.
+    if isinstance(found, BadValue) and any(
+        line.text[0] in "{[" and line.indent <= block[0].indent for line in block[1:]
+    ):
+        return [_read([line]) for line in block]
+    return [found]
 
 
 def _read(block: list[_Line]) -> Value | BadValue:

@@ -19,6 +19,8 @@ from callproof_streams.engine.policy import Policy
 class Judged:
     """One conversation."""
 
+    conversation_id: str
+    """As the file has it. In the records it may be masked."""
     source: str
     events: list[Record]
     """Masked."""
@@ -35,22 +37,20 @@ def judge(
 ) -> Iterator[Judged]:
     """Judges each transcript as it is read, and events once all are, since they interleave."""
 
-    def judge_one(source: str, events: Iterable[Record]) -> Judged:
+    def judge_one(conversation_id: str, source: str, events: Iterable[Record]) -> Judged:
         engine = Engine(policy, extractor=extractor)
         masked = [masker.mask(event) for event in events]
         for event in masked:
             engine.add(event, now_ms)
-        records = latest(engine.settle(now_ms))
-        return Judged(
-            source, masked, [each for each in records if each.get("status") != "resolved"]
-        )
+        records = [r for r in latest(engine.settle(now_ms)) if r.get("status") != "resolved"]
+        return Judged(conversation_id, source, masked, records)
 
     now_ms = time.time_ns() // 1_000_000
     conversations: dict[str, list[LoggedEvent]] = defaultdict(list)
     for entry in entries:
         if isinstance(entry, Transcript):
-            yield judge_one(entry.source, transcript_events(entry, now_us=now_ms * 1000))
+            yield judge_one(entry.id, entry.source, transcript_events(entry, now_us=now_ms * 1000))
         else:
             conversations[entry.event["conversation_id"]].append(entry)
-    for logged in conversations.values():
-        yield judge_one(logged[0].source, [each.event for each in logged])
+    for conversation_id, logged in conversations.items():
+        yield judge_one(conversation_id, logged[0].source, [each.event for each in logged])

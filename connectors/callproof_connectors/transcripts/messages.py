@@ -121,17 +121,17 @@ def _read_spoken(message: Json) -> list[Part]:
         if any("type" in part for part in mappings(message["parts"])):
             raise InputError("its `parts` are not Gemini's")
         return [] if role == "system" else gemini.read_message(message)
-    if role in ("tool", "function"):
-        return chat.read_message(message)
     if role == "model":
         raise InputError("a `model` message needs `parts`")
-    _require_objects(message, "tool_calls")
-    if not isinstance(message.get("content"), str):
-        _require_objects(message, "content")
     blocks = mappings(message.get("content"))
     kinds = [string(block.get("type")) for block in blocks]
     if not _FOREIGN_BLOCKS.isdisjoint([*kinds, *(key for block in blocks for key in block)]):
         raise InputError("its tool blocks are in none of the supported formats")
+    if role in ("tool", "function"):
+        return chat.read_message(message)
+    _require_objects(message, "tool_calls")
+    if not isinstance(message.get("content"), str):
+        _require_objects(message, "content")
     is_anthropic = any(kind == "text" or "tool_" in kind for kind in kinds)
     if is_anthropic and not chat.call_entries(message):
         return anthropic.read_message(message)

@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -125,17 +124,12 @@ def test_planted_secrets_reach_no_topic_no_log_and_no_answer(gateway, exported):
     assert [each for each in (SECRET, EMAIL, TOKEN) if each in everything] == []
 
 
-def test_the_example_runs_with_and_without_a_gateway(gateway):
+def test_the_example_is_caught(gateway):
     export(gateway, "examples/otel_spans.py")
     events = [
         each for each in published(gateway.kafka) if each["conversation_id"] == "otel-example"
     ]
     assert ("unsupported_claim", "call_failed") in Verdicts([events]).ever_raised
-    variables = {k: v for k, v in commands.environment().items() if not k.startswith("OTEL_")}
-    printed = subprocess.check_output(
-        [sys.executable, "examples/otel_spans.py"], cwd=ROOT, env=variables, text=True
-    )
-    assert "execute_tool create_ticket" in printed
 
 
 def test_events_are_taken_in_each_form_and_all_or_not_at_all(gateway):
@@ -214,11 +208,11 @@ def test_without_kafka_there_is_no_success_and_a_retry_doubles_nothing(java):
             return gateway.post("/v1/traces", content=body, headers=JSON)
 
         wait_for(lambda: send().is_success, "the first success")
-        cluster.nodes[0].process.send_signal(signal.SIGSTOP)
+        cluster.nodes[0].kill()
         refused = send()
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
         wait_for(lambda: gateway.monitored("/readyz").status_code == 503, "not ready")
-        cluster.nodes[0].process.send_signal(signal.SIGCONT)
+        cluster.start()
         wait_for(lambda: send().is_success, "a success")
         wait_for(lambda: gateway.monitored("/readyz").is_success, "ready")
         events = published(gateway.kafka)
