@@ -103,7 +103,7 @@ class Delivery(CallFact, tag=5):
 
     is_error: bool | None
     digest: str | None
-    reads_as: str | None
+    excerpt: str | None
 
 
 class Output(Fact, tag=6):

@@ -172,7 +172,7 @@ class Intake:
             _offered(prompt.get("tools")),
             None
             if shown is None
-            else tuple([self._delivery(envelope, each) for each in shown[:MAX_TOOLS]]),
+            else tuple([_delivery(envelope, each) for each in shown[:MAX_TOOLS]]),
             claims,
             unreadable,
             find_written_calls(text) if text else (),
@@ -191,18 +191,6 @@ class Intake:
             for each in statements[:MAX_CLAIMS]
         ]
         return tuple(quoted), "too_many_claims" if len(statements) > MAX_CLAIMS else None
-
-    def _delivery(self, envelope: _Envelope, shown: Record) -> Delivery:
-        excerpt = shown.get("excerpt")
-        return Delivery(
-            *envelope[:-1],
-            None,
-            shown["call_id"],
-            shown["tool"],
-            shown.get("is_error"),
-            shown.get("result_digest"),
-            read_result(excerpt, self._policy.rule(shown["tool"])).status if excerpt else None,
-        )
 
     def _arguments(self, event: Record) -> Arguments | None:
         text, digest = event.get("arguments"), event.get("arguments_digest")
@@ -229,6 +217,13 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
     elif _ABOUT_THE_ATTEMPT.search("\n".join(values)):
         values = {k: v for k, v in values.items() if not _ABOUT_THE_ATTEMPT.search(k)}
     return blake2b(_encode_sorted(values), digest_size=8).hexdigest()
+
+
+def _delivery(envelope: _Envelope, shown: Record) -> Delivery:
+    get = shown.get
+    call = (shown["call_id"], shown["tool"])
+    read = (get("is_error"), get("result_digest"), _cap(get("excerpt")))
+    return Delivery(*envelope[:-1], None, *call, *read)
 
 
 def _capped(statement: Statement) -> Statement:

@@ -1,7 +1,7 @@
 """What can go wrong once a call has started: no end, a bad result, a failed read-back."""
 
 from callproof_streams.engine.call import FINAL_OUTCOMES, Call
-from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.claims import ToolProfile, read_result
 from callproof_streams.engine.facts import End, Output
 from callproof_streams.engine.finding import Finding, duration
 from callproof_streams.engine.inquiry import Inquiry
@@ -56,8 +56,9 @@ def bad_result(inquiry: Inquiry, call: Call, tool: ToolProfile) -> Finding | Non
 def _masked_error(inquiry: Inquiry, call: Call, tool: ToolProfile, end: End) -> Finding | None:
     shown = call.deliveries[-1] if call.deliveries else None
     flagged = end.reported == "failed" or end.tool_error
+    reads_as = read_result(shown.excerpt, tool.rule).status if shown and shown.excerpt else None
     # The model read something other than the error, and that says it went well.
-    replaced = shown and not shown.is_error and shown.reads_as == "success"
+    replaced = shown and not shown.is_error and reads_as == "success"
     if shown and replaced and flagged and (shown.digest is None or shown.digest != end.digest):
         reason, severity = "shown_as_success", "critical"
         summary = f"{tool.name} failed, and the model was shown a success."
@@ -69,7 +70,7 @@ def _masked_error(inquiry: Inquiry, call: Call, tool: ToolProfile, end: End) -> 
     elif not flagged and tool.effect != "read":
         reason, severity = "error_in_result", "warning"
         summary = f"{tool.name} reported success, and its result is an error."
-    elif flagged and shown and shown.is_error is False and shown.reads_as != "error":
+    elif flagged and shown and shown.is_error is False and reads_as != "error":
         reason, severity = "shown_as_success", "warning"
         summary = f"{tool.name} failed, and the model's copy was not marked as an error."
     else:
