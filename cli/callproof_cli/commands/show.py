@@ -1,0 +1,29 @@
+"""`callproof show`."""
+
+import click
+
+from callproof_cli.printed_timeline import print_timeline
+from callproof_cli.storage import clickhouse_options, connected
+from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
+from callproof_connectors.evidence.timeline import EVENTS_PER_PAGE, read_timeline
+
+
+@click.command()
+@click.argument("conversation")
+@click.option(
+    "--page", type=click.IntRange(min=1), default=1, help=f"A page has {EVENTS_PER_PAGE} events."
+)
+@clickhouse_options
+def command(conversation: str, page: int, clickhouse: ClickHouseSettings) -> None:
+    """Print one conversation: requests, executions, read-backs, claims, and the layer that broke.
+
+    Exits with 1 if ClickHouse holds no event of it.
+    """
+    with connected(clickhouse) as client:
+        check_schema(client)
+        timeline = read_timeline(client, conversation, page)
+    if timeline is None:
+        raise click.ClickException(f"no conversation has the id {conversation!r}")
+    print_timeline(timeline)
+    if timeline.pages > 1:
+        click.echo(f"Page {timeline.page:,} of {timeline.pages:,}. Choose another with --page.")
