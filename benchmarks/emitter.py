@@ -9,8 +9,6 @@ import json
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import TracerProvider
@@ -57,13 +55,13 @@ def next_call():
     return arguments, order(number)
 
 
-def conversations(count, record_call):
+def conversations(count):
     """Returns the nanoseconds that each call spent in this thread."""
     times = []
     for _ in range(count):
         chat = callproof.conversation(agent="shop", tenant="acme", release="2026.5")
         with chat, chat.turn("Order the bottles."):
-            times += [timed(record_call, *next_call()) for _ in range(CALLS_PER_TURN)]
+            times += [timed(with_callproof, *next_call()) for _ in range(CALLS_PER_TURN)]
     return times
 
 
@@ -80,7 +78,7 @@ def with_callproof(arguments, result):
 def attributes_of_events():
     """The fields of a call's events, as Callproof publishes them, without the empty ones."""
     with Recorder() as recorder:
-        conversations(1, with_callproof)
+        conversations(1)
     events = recorder.events[3:6]
     return [
         {
@@ -98,28 +96,12 @@ class EncodingExporter(SpanExporter):
         return SpanExportResult.SUCCESS
 
 
-@dataclass
-class Contender:
-    record_call: Callable
-    flush: Callable
-
-    def measure(self):
-        """Microseconds per call: the median in the caller's thread, and the whole process's CPU."""
-        start = time.process_time()
-        times = [
-            timed(self.record_call, *next_call()) for _ in range(CONVERSATIONS * CALLS_PER_TURN)
-        ]
-        return self._finish(start, times)
-
-    def _finish(self, start, times):
-        assert self.flush(60_000)
-        return statistics.median(times) / 1000, (time.process_time() - start) / len(times) * 1e6
-
-
-class Ours(Contender):
-    def measure(self):
-        start = time.process_time()
-        return self._finish(start, conversations(CONVERSATIONS, self.record_call))
+def measure(run, flush):
+    """Microseconds per call: the median in the caller's thread, and the whole process's CPU."""
+    start = time.process_time()
+    times = run()
+    assert flush(60_000)
+    return statistics.median(times) / 1000, (time.process_time() - start) / len(times) * 1e6
 
 
 def span_contender(attribute_sets):
@@ -135,32 +117,35 @@ def span_contender(attribute_sets):
                 if "result" in attributes:
                     span.set_attribute("result", json.dumps(result))
 
-    return Contender(record_call, provider.force_flush)
+    def run():
+        return [timed(record_call, *next_call()) for _ in range(CONVERSATIONS * CALLS_PER_TURN)]
+
+    return run, provider.force_flush
 
 
 def main() -> int:
     request, start, end = attributes_of_events()
     contenders = {
-        "Callproof, 3 events": Ours(with_callproof, callproof.flush),
+        "Callproof, 3 events": (lambda: conversations(CONVERSATIONS), callproof.flush),
         "3 spans, one for each event": span_contender([request, start, end]),
         "1 span for the whole call": span_contender([request | start | end]),
     }
     with Kafka() as cluster, tempfile.TemporaryDirectory() as spool:
         callproof.configure(kafka=cluster.fresh_topics(), spool_dir=spool, digest_key="benchmark")
         # Interleaved, so that a busy moment on the machine hits all alike. The first warms up.
-        rounds = [[each.measure() for each in contenders.values()] for _ in range(ROUNDS + 1)][1:]
+        rounds = [[measure(*each) for each in contenders.values()] for _ in range(ROUNDS + 1)][1:]
     figures = [Figure("Events dropped", callproof.dropped_events(), at_most=0)]
-    for column, (measure, target) in enumerate((("Caller's thread", 0.25), ("Total CPU", 0.5))):
+    for column, (cost, target) in enumerate((("Caller's thread", 0.25), ("Total CPU", 0.5))):
         ours, same, single = (
             statistics.median(row[index][column] for row in rounds) for index in range(3)
         )
         figures += [
             *(
-                Figure(f"{measure}, µs per call: {name}", value)
+                Figure(f"{cost}, µs per call: {name}", value)
                 for name, value in zip(contenders, (ours, same, single), strict=True)
             ),
-            Figure(f"{measure}: an event to a span", ours / same, at_most=target),
-            Figure(f"{measure}: a whole call to one span", ours / single),
+            Figure(f"{cost}: an event to a span", ours / same, at_most=target),
+            Figure(f"{cost}: a whole call to one span", ours / single),
         ]
     return report("Emitter", figures)
 

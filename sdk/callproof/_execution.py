@@ -4,11 +4,11 @@ import os
 import platform
 from collections.abc import Mapping
 from functools import cache
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from callproof._declarations import Declaration, declared
 from callproof._errors import classify, is_stop
+from callproof._ledger import new_id
 from callproof._masking.content import NOT_JSON, Content, parse, snapshot
 from callproof._runtime import lock
 from callproof._safety import never_raises
@@ -40,7 +40,7 @@ class Attempt:
         self.arguments = arguments
         self.idempotency_key = None if key is None else str(key)
         self.number: int = call._attempt.number + 1 if call._attempt else 1
-        self.id = os.urandom(8).hex()
+        self.id = new_id()
         call._attempt = self
 
     @property
@@ -156,24 +156,14 @@ class Execution(Scope):
         """It may or may not have taken effect."""
         self._attempt.end("unknown", None, error)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         try:
             if verify := self._end_block(error):
                 self._report(*read_back(verify, self._used(), self._result, self._settle))
         finally:
             self._step_out()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         try:
             if verify := self._end_block(error):
                 self._report(

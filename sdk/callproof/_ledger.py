@@ -1,6 +1,7 @@
 """What this process remembers of one conversation, and the one place where events are numbered."""
 
 import os
+import random
 import time
 import zlib
 from collections import deque
@@ -22,9 +23,13 @@ MAX_CALLS = 512
 
 _EVENT_OVERHEAD_BYTES = 800
 
+# Our own, which the agent cannot seed. `os.urandom` would give up the GIL on every call.
+_random = random.Random()
+os.register_at_fork(after_in_child=_random.seed)
+
 
 def new_id() -> str:
-    return os.urandom(12).hex()
+    return f"{_random.getrandbits(96):024x}"
 
 
 def ledger_for(conversation_id: str) -> "Ledger":

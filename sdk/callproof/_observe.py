@@ -1,4 +1,4 @@
-"""What provider wrappers and framework integrations build on. Import only from here.
+"""What provider wrappers and framework integrations build on.
 
 Put `@never_raises` on each function of yours that records, and keep the agent's own code and the
 SDK's call outside it.

@@ -1,7 +1,6 @@
 """Where the running code is: inside which conversation, turn or execution."""
 
 from contextvars import ContextVar
-from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from callproof import _runtime
@@ -34,12 +33,7 @@ class Scope:
         scope.set(self)
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         try:
             self._leave(error)
         finally:
@@ -48,13 +42,8 @@ class Scope:
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.__exit__(kind, error, traceback)
+    async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self.__exit__(None, error, None)
 
     def _step_out(self) -> None:
         # Not by token: a generator may be closed in another context than it began in.

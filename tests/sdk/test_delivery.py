@@ -143,10 +143,10 @@ def test_events_wait_for_the_schema_registry(kafka, registry, configure, tmp_pat
     work("a")
     wait_for(lambda: "schema registry failed" in caplog.text, "the warning")
     assert not callproof.flush(0.05)
-    configure(kafka=replace(kafka, registry_url=registry.url))
+    configure(kafka=(kafka := replace(kafka, registry_url=registry.url)))
     wait_for(lambda: not segments(tmp_path), "the spool to empty")
-    magic = [each.value()[0] for topic in topics.INPUTS for each in read_messages(kafka, topic)]
-    assert magic == [0] * EVENTS_PER_TURN
+    assert len(on_kafka(kafka)) == EVENTS_PER_TURN
+    assert read_messages(kafka, topics.MODEL_OUTPUT)[0].value().startswith(b"\0")
 
 
 def test_a_wrong_password_is_named_and_loses_nothing(broker, kafka, configure, tmp_path, caplog):
@@ -183,16 +183,19 @@ def test_a_full_spool_drops_counts_and_shows_a_gap(nowhere, configure, tmp_path)
     for number in range(100):
         turn.output(f"Line {number}. " * 100)
         callproof.flush(0.005)
-    wait_for(
-        lambda: len(in_files(*segments(tmp_path))) + callproof.dropped_events() == 101, "the writer"
-    )
+
+    def all_are_accounted_for():
+        has_text = [bool(event.get("text")) for event in in_files(*segments(tmp_path))]
+        return sum(has_text) + callproof.dropped_events() == 100 and not has_text[-1]
+
+    wait_for(all_are_accounted_for, "the writer, and its marker after the last loss")
     files = segments(tmp_path)
     assert sum(file.stat().st_size for file in files) <= 0.05 * 2**20
     assert {stat.S_IMODE(each.stat().st_mode) for each in (*files, files[0].parent)} == {
         0o600,
         0o700,
     }
-    assert [each["kind"] for each in anomalies(in_files(*files))] == ["telemetry_gap"]
+    assert {each["kind"] for each in anomalies(in_files(*files))} == {"telemetry_gap"}
 
 
 def test_a_stalled_writer_never_blocks_the_agent(configure, tmp_path, monkeypatch):

@@ -103,6 +103,7 @@ def assert_publishable(masked):
 @pytest.mark.parametrize(("text", "secret"), SENSITIVE)
 def test_masks_prose_json_and_json_inside_json(text, secret):
     assert secret not in masker.text(text)
+    assert secret not in json.loads(masker.text({"note": text}))["note"]
     nested = json.dumps({"note": f"line\n{text}", "body": json.dumps([text])})
     masked = masker.text(nested)
     assert secret not in masked
@@ -190,7 +191,7 @@ def test_huge_and_broken_text_still_fits(mode):
 
 
 def test_a_long_result_stays_json_and_keeps_its_error():
-    result = {"rows": [{"n": n} for n in range(50_000)], "error": "quota"}
+    result = {"rows": [{"to": "a@b.co"}] * 50_000, "error": "quota"}
     assert json.loads(masker.mask(end(result))["result"])["error"] == "quota"
 
 

@@ -78,11 +78,13 @@ def cut(text: str, limit: int) -> str:
 def shrink(value: Any, limit: int) -> Any:
     """Shortens the longest strings and collections until the JSON fits."""
     items = limit // 16
-    while True:
-        value = _trim(value, items)
-        if not items or len(encode(value)) <= limit:
-            return value
+    shorter = value
+    while len(encode(shorter)) > limit:
+        shorter = _trim(value, items)
+        if not items:
+            break
         items //= 2
+    return shorter
 
 
 def _trim(value: Any, items: int) -> Any:

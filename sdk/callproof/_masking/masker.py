@@ -106,8 +106,9 @@ class Masker:
             return text
         if isinstance(value := parse(text), dict | list):
             with suppress(RecursionError):
-                # Masks can be longer than what they hide, so leave them room.
-                text = encode(shrink(value, limit * 3 // 4)).decode()
+                masked = parse(self._scrub(encode(shrink(value, limit)).decode()))
+                # Again, since masks can be longer than what they hide.
+                return encode(shrink(masked, limit)).decode()
         return cut(self._scrub(cut(text, limit)), limit)
 
     def _scrub(self, text: str) -> str:

@@ -163,11 +163,16 @@ def _mentions(words: str) -> Callable[[str], bool]:
 Family = tuple[Callable[[str], bool], tuple[Rule, ...]]
 """A quick test, and the rules that cannot match unless it holds."""
 
-FAMILIES: tuple[Family, ...] = (
+SELF_CONTAINED: tuple[Family, ...] = (
     (lambda text: "PRIVATE KEY" in text, (_PEM,)),
     (_has_long_word, _TOKENS),
     (lambda text: "@" in text, (_URL_CREDENTIALS, _EMAIL)),
     (lambda text: "%40" in text, (_ENCODED_EMAIL,)),
+)
+"""In JSON, what these match lies within one string, whatever its key."""
+
+FAMILIES: tuple[Family, ...] = (
+    *SELF_CONTAINED,
     (_has_long_number, _NUMBERS),
     (
         _mentions(

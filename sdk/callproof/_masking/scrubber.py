@@ -7,7 +7,15 @@ from functools import lru_cache, partial
 from typing import Any
 
 from callproof._masking.content import NOT_JSON, encode, parse
-from callproof._masking.patterns import FAMILIES, MASK, Family, Rule, digits_of, kind_of_key
+from callproof._masking.patterns import (
+    FAMILIES,
+    MASK,
+    SELF_CONTAINED,
+    Family,
+    Rule,
+    digits_of,
+    kind_of_key,
+)
 
 _MASK_DIGITS = 6
 _SHORTEST_CARD = 10**13
@@ -22,6 +30,8 @@ class Scrubber:
     def text(self, text: str) -> str:
         """JSON stays JSON, and text with nothing to mask keeps its meaning."""
         suspects = [family for family in FAMILIES if family[0](text)]
+        if "\\" not in text and (not suspects or suspects[-1] in SELF_CONTAINED):
+            return self._between_quotes(text, suspects)
         # An escape can hide anything from the quick tests.
         has_escapes = "\\u" in text
         if (suspects or has_escapes) and (value := parse(text)) is not NOT_JSON:
@@ -34,6 +44,13 @@ class Scrubber:
     def field(self, name: str, text: str) -> str:
         kind = kind_of_key(name)
         return self._mask(kind, text) if kind else self.text(text)
+
+    def _between_quotes(self, text: str, suspects: Sequence[Family]) -> str:
+        """Several times quicker than parsing, where the structure does not matter."""
+        for family in suspects:
+            parts = text.split('"')
+            text = '"'.join([self._prose(p, [family]) if family[0](p) else p for p in parts])
+        return text
 
     def _prose(self, text: str, suspects: Sequence[Family]) -> str:
         for is_suspect, rules in suspects:
