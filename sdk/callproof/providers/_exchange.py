@@ -58,6 +58,8 @@ class Exchange:
     @never_raises
     def stop(self, finish: Finish) -> None:
         """Nothing more will be read. `finish` counts if the provider has not ended the response."""
+        if sys.is_finalizing():
+            return  # A forgotten stream is being collected. Emitting now would hang the exit.
         reader = self._reader
         if self._in_background and reader.response_id:
             _in_background[reader.response_id] = self

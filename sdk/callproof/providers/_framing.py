@@ -42,13 +42,13 @@ class Framing(ABC):
 
 
 class ServerSentEvents(Framing):
-    _BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
+    _BLANK_LINE = re.compile(rb"\n\n|\n\r\n?|\r\r")
 
     def rest(self) -> bytes | None:
         return self._data(bytes(self._unfinished))
 
     def _ends(self, buffer: bytearray, searched: int) -> Iterator[int]:
-        return (match.end() for match in self._BLANK_LINE.finditer(buffer, max(searched - 2, 0)))
+        return (match.end() for match in self._BLANK_LINE.finditer(buffer, max(searched - 1, 0)))
 
     def _data(self, event: bytes) -> bytes | None:
         lines = [line[5:].strip() for line in event.splitlines() if line.startswith(b"data:")]

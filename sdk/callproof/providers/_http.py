@@ -1,5 +1,6 @@
 """Watches an httpx response's body while the SDK, or the agent, reads it. Never reads ahead."""
 
+import sys
 import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager
@@ -8,8 +9,10 @@ from typing import Any
 from callproof._observe import never_raises
 from callproof.providers._exchange import Exchange, finish_after, finish_on_close
 from callproof.providers._framing import AwsEventStream, Framing, Piece, ServerSentEvents
-from callproof.providers._intercept import Method, intercept
+from callproof.providers._intercept import Method, intercept, release
 from callproof_schemas.events import Finish
+
+_TAPPED = ("iter_bytes", "aiter_bytes", "close", "aclose")
 
 
 @never_raises
@@ -21,21 +24,22 @@ def watch(response: Any, exchange: Exchange, *, is_streamed: bool) -> None:
     if is_streamed:
         is_aws = "vnd.amazon.eventstream" in response.headers.get("content-type", "")
         framing = AwsEventStream() if is_aws else ServerSentEvents()
-    tap = _Tap(exchange, framing)
-    intercept(response, "iter_bytes", tap.iter_bytes)
-    intercept(response, "aiter_bytes", tap.aiter_bytes)
-    intercept(response, "close", tap.close)
-    intercept(response, "aclose", tap.close)
+    tap = _Tap(response, exchange, framing)
+    for name in _TAPPED:
+        intercept(response, name, getattr(tap, name))
     weakref.finalize(response, tap.stop, "abandoned").atexit = False
 
 
 class _Tap:
-    def __init__(self, exchange: Exchange, framing: Framing | None) -> None:
+    def __init__(self, response: object, exchange: Exchange, framing: Framing | None) -> None:
+        self._response = weakref.ref(response)
         self._exchange: Exchange | None = exchange
         self._framing = framing
         self._body: list[bytes] = []
         self._is_waiting = False
         """A read is under way. httpx closes the response inside the one that ends or fails."""
+        self._was_closed_calmly = False
+        """If the read fails after that, another thread or task closed the response under it."""
 
     def iter_bytes(self, original: Method, chunk_size: int | None = None) -> Iterator[bytes]:
         with closing(original(chunk_size)) as chunks, self._reading():
@@ -54,12 +58,20 @@ class _Tap:
     def close(self, original: Method) -> Any:
         if not self._is_waiting:
             self.stop(finish_on_close())
+        elif sys.exception() is None:
+            self._was_closed_calmly = True
         return original()
+
+    aclose = close
 
     def stop(self, finish: Finish) -> None:
         exchange, self._exchange = self._exchange, None
         if exchange:
             exchange.stop(finish)
+            # Or the response, and the request's body with it, would wait for the cycle collector.
+            if (response := self._response()) is not None:
+                for name in _TAPPED:
+                    release(response, name)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -67,7 +79,7 @@ class _Tap:
         try:
             yield
         except BaseException as error:
-            self.stop(finish_after(error))
+            self.stop("abandoned" if self._was_closed_calmly else finish_after(error))
             raise
         self._read_rest()
         self.stop("interrupted")

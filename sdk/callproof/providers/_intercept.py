@@ -18,6 +18,11 @@ def intercept(target: Any, name: str, around: Method) -> None:
     setattr(target, name, partial(around, vars(target).get(name, inherited)))
 
 
+def release(target: object, name: str) -> None:
+    """Undoes `intercept`, which ties the target into a reference cycle."""
+    vars(target).pop(name, None)
+
+
 def claim(target: object) -> bool:
     """True only the first time, so that wrapping twice hooks once."""
     is_new = "_callproof_hooked" not in vars(target)

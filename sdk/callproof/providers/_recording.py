@@ -36,14 +36,13 @@ class Recording:
         self._response.identify(response_id, model)
 
     def opened(self, call: Call) -> None:
-        self._calls[call] = self._approved.pop(call.former_call_id or "", None) or (
-            self._response.open(
-                call.tool,
-                call.call_id,
-                item_id=call.item_id,
-                executor=call.executor,
-                parent_call_id=call.parent_call_id,
-            )
+        approved = self._approved.pop(call.former_call_id or "", None)
+        self._calls[call] = approved or self._response.open(
+            call.tool,
+            call.call_id,
+            item_id=call.item_id,
+            executor=call.executor,
+            parent_call_id=call.parent_call_id,
         )
 
     def progressed(self, call: Call) -> None:
@@ -87,7 +86,10 @@ class Recording:
         error = (result.text or "The provider reported a failure.") if result.is_error else None
         _observe.report_result(recorded, result.text, error=error)
 
-    def ended(self, text: str, finish: Finish, *, ends_turn: bool | None = None) -> None:
+    def ended(self, text: str, finish: Finish) -> None:
+        self._end(text, finish, ends_turn=None)
+
+    def _end(self, text: str, finish: Finish, *, ends_turn: bool | None) -> None:
         response, self._current = self._response, None
         response.end(text, finish, ends_turn=ends_turn)
 

@@ -40,9 +40,7 @@ def chat_request(body: Json) -> Request:
 
 def responses_request(body: Json) -> Request:
     given, conversation = body.get("input"), body.get("conversation")
-    parts = (
-        [UserText(given)] if isinstance(given, str) else _read_all(responses.read_message, given)
-    )
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
     # A stored prompt has tools of its own, and the client's search loads more as it goes.
     has_unseen_tools = body.get("prompt") or any(
         tool.get("execution") == "client" and tool.get("type") == "tool_search"
@@ -50,7 +48,7 @@ def responses_request(body: Json) -> Request:
     )
     return _request(
         body,
-        parts,
+        _read_all(responses.read_message, items),
         None if has_unseen_tools else responses.read_tools(body.get("tools")),
         body.get("tool_choice"),
         body.get("previous_response_id") or mapping(conversation).get("id") or conversation,
@@ -58,8 +56,9 @@ def responses_request(body: Json) -> Request:
 
 
 def anthropic_request(body: Json) -> Request:
-    # A toolset that the client runs does not list its members.
-    has_unseen_tools = any(
+    previous = mapping(body.get("thread")).get("previous_message_id")
+    # A thread may hold the tools, and a toolset that the client runs does not list its members.
+    has_unseen_tools = (previous and "tools" not in body) or any(
         "_toolset_" in string(each.get("type")) for each in mappings(body.get("tools"))
     )
     return _request(
@@ -67,6 +66,7 @@ def anthropic_request(body: Json) -> Request:
         _read_all(anthropic.read_message, body.get("messages")),
         None if has_unseen_tools else anthropic.read_tools(body.get("tools")),
         body.get("tool_choice"),
+        previous,
     )
 
 

@@ -32,7 +32,7 @@ class _SessionRecording(Recording):
                 if recording is self:
                     del self._unanswered[call_id]
         # The model may talk on while a tool runs, and that is not its final answer.
-        super().ended(text, finish, ends_turn=False if self._unanswered else None)
+        self._end(text, finish, ends_turn=False if self._unanswered else None)
 
 
 class Session:
@@ -48,6 +48,7 @@ class Session:
         self._next_request: str | None = None
         self._responses: dict[str, ResponsesReader] = {}
         self._unanswered: dict[str, Recording] = {}
+        self._results: dict[str, Result] = {}
 
     @never_raises
     def sent(self, message: bytes | str) -> None:
@@ -85,30 +86,41 @@ class Session:
         with self._lock:
             while self._responses:
                 self._responses.popitem()[1].end(finish)
+            self._record_results()
 
     def _read_item(self, item: Json) -> None:
         for part in responses.read_message(item):
             if isinstance(part, UserText):
                 self._next_request = part.text
             elif isinstance(part, Result):
-                asked = self._unanswered.pop(part.call_id, None)
-                # Recorded now, since no response need follow. The next one lists it as shown.
-                result = _observe.Result(content=part.content, call_id=part.call_id)
-                _observe.begin_response(
-                    _observe.Prompt(results=[result], thread=self._thread),
-                    turn=_declared_turn() or (asked.turn if asked else None),
-                )
+                self._results[part.call_id] = part
+        # A response that is under way has not seen them.
+        if not self._responses:
+            self._record_results()
+
+    def _record_results(self) -> None:
+        """Ends their calls, since no response need follow. The next one lists them as shown."""
+        results, self._results = self._results, {}
+        for call_id, result in results.items():
+            asked = self._unanswered.pop(call_id, None)
+            shown = _observe.Result(content=result.content, call_id=call_id)
+            _observe.begin_response(
+                _observe.Prompt(results=[shown], thread=self._thread),
+                turn=_declared_turn() or (asked.turn if asked else None),
+            )
 
     def _read_response_event(self, kind: str, event: Json) -> None:
         response_id = string(event.get("response_id") or mapping(event.get("response")).get("id"))
         if kind == "response.created":
             self._begin_response(response_id)
         if reader := self._responses.get(response_id):
-            if kind == "response.done":
-                del self._responses[response_id]
             reader.read_event(event)
+        if kind == "response.done":
+            self._responses.pop(response_id, None)
+            self._record_results()
 
     def _begin_response(self, response_id: str) -> None:
+        self._record_results()
         settings = self._settings | self._next_settings
         tools = settings.get("tools")
         prompt = _observe.Prompt(

@@ -20,6 +20,8 @@ from callproof.providers._formats.parts import (
 )
 
 _CODE_EXECUTION = "code_execution"
+_RENAMED = {"defs": "$defs", "ref": "$ref"}
+_snake_name = cache(to_snake)
 
 
 def read_message(content: Json) -> list[Part]:
@@ -55,9 +57,6 @@ def read_tools(tools: object) -> list[Tool]:
 
 def field(source: Json, camel_name: str) -> Any:
     return source.get(camel_name) or source.get(_snake_name(camel_name))
-
-
-_snake_name = cache(to_snake)
 
 
 def _read_result(result: Json) -> Result:
@@ -118,9 +117,6 @@ def _json_schema(schema: object) -> Json | None:
     if converted.pop("nullable", False):
         return {"anyOf": [converted, {"type": "null"}]}
     return converted
-
-
-_RENAMED = {"defs": "$defs", "ref": "$ref"}
 
 
 def _convert_keyword(keyword: str, value: Any) -> Any:

@@ -8,6 +8,11 @@ import msgspec
 Json = dict[str, Any]
 Executor = Literal["client", "provider"]
 
+_BLOCK_TYPES = (
+    *("text", "input_text", "output_text"),
+    *("image", "image_url", "input_image", "input_file", "document"),
+)
+
 
 @dataclass(slots=True)
 class UserText:
@@ -139,9 +144,3 @@ def declared_tool(declaration: Json, schema: object) -> Tool:
         string(declaration.get("description")) or None,
         schema if isinstance(schema, dict) else None,
     )
-
-
-_BLOCK_TYPES = (
-    *("text", "input_text", "output_text"),
-    *("image", "image_url", "input_image", "input_file", "document"),
-)

@@ -7,6 +7,7 @@ from callproof.providers._formats.parts import Json, as_text, mapping, mappings,
 from callproof.providers._readers.base import Listener, Reader
 from callproof_schemas.events import Finish
 
+_INPUT_STEPS = ("user_input", "function_result")
 _FINISHES: dict[str, Finish] = {
     "completed": "completed",
     "idle": "completed",
@@ -70,6 +71,3 @@ class InteractionsReader(Reader):
             self._results[index].update(delta)
         else:
             self.extend(index, as_text(delta.get("arguments")))
-
-
-_INPUT_STEPS = ("user_input", "function_result")
