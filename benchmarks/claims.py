@@ -23,6 +23,12 @@ from tests.support.script import Script
 from tests.support.shared_data import SHARED_DATA
 
 USUAL_CHARS = 2000
+# One claim in about 250 characters, so that ten times the text stays under the limit of claims.
+USUAL_TEXT = (
+    "I looked at the order and at the payment that belongs to it, as you asked me to this morning. "
+    "It has been cancelled. You will get an email with the details, and the money should be back "
+    "on your card within five working days. Is there anything else?\n"
+)
 USUAL_TURNS = 20
 # Ten times the input may take this many times as long, which leaves room for noise.
 LINEAR = 15
@@ -43,12 +49,12 @@ extract = LexiconExtractor().extract
 
 
 def microseconds(work: Callable[[], object], repeats: int = 5) -> float:
-    """The quickest of a few runs, which is the one least disturbed by other processes."""
+    """CPU time of the quickest of a few runs, which other processes disturb the least."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.thread_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.thread_time() - start)
     return min(times) * 1e6
 
 
@@ -101,15 +107,26 @@ def on_real_messages(transcripts: list[dict[str, Any]]) -> list[Figure]:
     ]
 
 
+def growth(small: Callable[[], object], large: Callable[[], object]) -> float:
+    """Ten small runs take turns with one large, so that both meet the same noise."""
+
+    def ten_small() -> None:
+        for _ in range(10):
+            small()
+
+    ratios = [microseconds(large, 1) / microseconds(ten_small, 1) for _ in range(7)]
+    return 10 * statistics.median(ratios)
+
+
 def growth_with_text(unit: str) -> float:
-    def cost(chars: int) -> float:
+    def reading(chars: int) -> Callable[[], object]:
         text = "I sent " + (unit * chars)[:chars]
-        return microseconds(lambda: (extract(text), read_result(text, NO_RULE)))
+        return lambda: (extract(text), read_result(text, NO_RULE))
 
-    return cost(USUAL_CHARS * 10) / cost(USUAL_CHARS)
+    return growth(reading(USUAL_CHARS), reading(USUAL_CHARS * 10))
 
 
-def conversation_cost(turns: int) -> float:
+def conversation(turns: int) -> Callable[[], None]:
     """Through the engine, which judges each turn's claim before the next turn comes."""
     script = Script()
     for turn in range(turns):
@@ -125,7 +142,7 @@ def conversation_cost(turns: int) -> float:
             engine.add(event, at_ms)
         engine.settle(script.now_ms)
 
-    return microseconds(run)
+    return run
 
 
 def main() -> int:
@@ -133,14 +150,13 @@ def main() -> int:
     if not path.exists():
         sys.exit("This benchmark needs ../shared/data/claims/cases.jsonl.")
     transcripts = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-    usual = "I looked at the order. It has been cancelled, and I will email you the details.\n"
-    short, long, longer = (conversation_cost(USUAL_TURNS * times) for times in (1, 10, 100))
+    short, long, longer = (conversation(USUAL_TURNS * times) for times in (1, 10, 100))
     figures = [
         *on_real_messages(transcripts),
-        Figure("10 times the text, times as long", growth_with_text(usual), at_most=LINEAR),
+        Figure("10 times the text, times as long", growth_with_text(USUAL_TEXT), at_most=LINEAR),
         Figure("The same, worst hostile text", max(map(growth_with_text, HOSTILE)), at_most=LINEAR),
-        Figure("200 turns against 20, times as long", long / short, at_most=LINEAR),
-        Figure("2,000 turns against 200, times as long", longer / long, at_most=LINEAR),
+        Figure("200 turns against 20, times as long", growth(short, long), at_most=LINEAR),
+        Figure("2,000 turns against 200, times as long", growth(long, longer), at_most=LINEAR),
     ]
     return report("Claims", figures)
 

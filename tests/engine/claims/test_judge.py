@@ -134,3 +134,15 @@ def test_a_users_own_extractor(result, expected):
     for event, at_ms in script.timed:
         engine.add(event, at_ms)
     assert verdicts(engine.settle(script.now_ms)) == expected
+
+
+def test_a_claim_about_this_turn_is_not_linked_to_older_calls():
+    script = Script()
+    script.call("c1", "create_issue", TICKET, CREATED)
+    script.answer()
+    script.next_turn()
+    script.call("c2", "create_issue", {"title": "Scanner is down"}, {"id": "T-732"})
+    script.answer("I created the ticket.")
+    records = script.run()
+    (claim,) = of_type(records, "claims")
+    assert claim["calls"] == [c["id"] for c in of_type(records, "calls") if c["call_id"] == "c2"]

@@ -29,6 +29,8 @@ _UNITS = words(ENGLISH["units"])
 _IDLE_OBJECTS = words(ENGLISH["idle_objects"])
 _CLAUSE_ENDS = BREAKS - {":"}
 _NOT_NOUNS = FUNCTION_WORDS | NUMBERS.keys() | words("id one other below above following")
+# Once something is accepted, it has been placed or filed.
+_HANDING_OVER = words("schedule place file accept")
 _PROCEDURES = words("request process")
 _LIGHT = words(ENGLISH["light"])
 
@@ -71,7 +73,7 @@ def _statement(clauses: Clauses, verb: Verb, end: int) -> Statement | None:
         _count(phrase),
         _voice(clauses, verb, end),
         begun="start" in VERBS.get(verb.action, ())
-        or verb.action == "schedule"
+        or verb.action in _HANDING_OVER
         or objects[-1:] in (["request"], ["job"]),
         resulting=_follows_is_now(clauses.tokens, verb.at),
         recap=not _RECAP.isdisjoint(clauses.tokens[verb.start : end]),

@@ -29,14 +29,25 @@ def judge(statement: Statement, text: str, scene: Scene) -> Judgement:
     return _judge(Matcher(statement, text, scene))
 
 
-def _judge(matcher: Matcher) -> Judgement:
+def _by_outcome(matcher: Matcher, matches: list[Match]) -> tuple[list[Match], Faults]:
     good: list[Match] = []
     faults: Faults = []
-    for match in matcher.matches():
+    for match in matches:
         if reason := fault_of(match, matcher):
             faults.append((match, reason))
         else:
             good.append(match)
+    return good, faults
+
+
+def _judge(matcher: Matcher) -> Judgement:
+    recent = matcher.matches(same_turn=True)
+    good, faults = _by_outcome(matcher, recent)
+    # Most claims are about what has just succeeded, and older calls then have no bearing.
+    if good and not faults and not check_targets(matcher, good, faults):
+        return _supported(good)
+    if older := matcher.matches(same_turn=False):
+        good, faults = _by_outcome(matcher, sorted(older + recent, key=lambda match: match.at))
     if good:
         doubt = (
             _later_failure(matcher, good, faults)

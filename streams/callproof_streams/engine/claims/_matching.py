@@ -99,13 +99,12 @@ class Matcher:
     def _context(self) -> frozenset[str]:
         return NOTHING.union(*map(_concepts, _WORD.findall(self.text.lower())))
 
-    def matches(self) -> list[Match]:
-        """The calls that bear on the claim, oldest first."""
+    def matches(self, *, same_turn: bool) -> list[Match]:
+        """The calls of this turn, or of the others, that bear on the claim. Oldest first."""
         found = []
         for at, call in enumerate(self.scene.calls):
-            deed, thing = self._call_fit(call)
-            if deed and thing:
-                found.append(Match(at, call, deed, thing))
+            if call.same_turn == same_turn and all(fit := self._call_fit(call)):
+                found.append(Match(at, call, *fit))
         return [match for match in found if not self._is_outdone(match)]
 
     def capable_tools(self) -> list[tuple[ToolProfile, Deed, Thing]]:
@@ -225,7 +224,9 @@ class Matcher:
             if verb in tool.verbs and verb not in rival.verbs and verb not in _EVERYDAY_VERBS:
                 continue
             unplaced = tool.kind == "unknown" and tool.effect == "read"
-            if unplaced and deed == Deed.SAME and thing >= match.thing:
+            # `compress_files` may well be an action, where `files` or `weather` is not.
+            named = match.thing >= Thing.SAME_KIND and len(tool.objects) > 1
+            if unplaced and deed == Deed.SAME and thing >= match.thing + named:
                 return True
             better_thing |= deed >= match.deed and thing >= Thing.SAME_KIND > match.thing
             better_deed |= deed > match.deed and self._is_the_tool_for_it(rival, thing, match)

@@ -31,7 +31,7 @@ _ADJECTIVES = ("requested", "specified", "provided", "selected", "expected", "re
 
 
 def read_prose(text: str, written: str | None) -> ResultReading:
-    """`written` holds the arguments of a call that was to change something."""
+    """`written` is the name and arguments of a call that was to change something."""
     head = text[:200].lower().lstrip("\"'<[*⚠️✗ ")
     edges = f"{head} {text[-100:].lower()}"
     if ("exit" in edges or "return" in edges) and (codes := _EXIT.findall(edges)):

@@ -38,6 +38,10 @@ _BLOCK_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:type["']:\s?["']text|text)["']""
 _ERROR_LIST = re.compile(r"""\[\s*+\{\s*+["'](?:error|success)["']""")
 _DATA_LIST = re.compile(r"""\[\s*+[\[\]{"'\d]""")
 _ENVELOPE_NOISE = words("request_id requestId trace_id jsonrpc timestamp retryable retry_after")
+_RECORD_KEYS = words("subject key")
+_ENDING = re.compile("(?:l?ed|ied)$")
+_JOB_ENDINGS = words("cancelled canceled aborted rejected")
+_WAITS = words("pending processing in_progress deploying")
 _CHANGE_KEY = re.compile(
     r"(?:rows?_?)?(?:affected|updated|deleted|created|modified|sent|saved|merged|applied|inserted)"
     r"(?:_?(?:rows|count))?|row_?count",
@@ -55,12 +59,13 @@ def read_result(text: str, rule: ToolRule) -> ResultReading:
 
 
 @lru_cache(maxsize=256)
-def read_write_result(text: str, arguments: str) -> ResultReading:
+def read_write_result(text: str, call: str) -> ResultReading:
     """Reads more strictly, knowing that the call was to change something.
 
     A record whose status is "declined" is data from a look-up, and a failure from a payment.
+    `call` is the tool's name and its arguments.
     """
-    return _read(text, 0, arguments.lower())
+    return _read(text, 0, call.lower())
 
 
 def _read(text: str, depth: int, written: str | None) -> ResultReading:
@@ -74,14 +79,14 @@ def _read(text: str, depth: int, written: str | None) -> ResultReading:
     return read_prose(text, written)
 
 
-def _read_object(text: str | msgspec.Raw, depth: int, written: str | None) -> ResultReading:
+def _read_object(text: str, depth: int, written: str | None) -> ResultReading:
     try:
         raw = _decode_members(text)
         if written is None and _TELLING_KEYS.isdisjoint(raw):
             return NEUTRAL
         members = {key: _value(value) for key, value in raw.items()}
     except (ValueError, RecursionError):
-        members = _loose_members(text if isinstance(text, str) else "")
+        members = _loose_members(text)
     return _read_members(members, depth, written)
 
 
@@ -128,7 +133,10 @@ def _read_members(members: Mapping[str, Any], depth: int, written: str | None) -
     reading = _read_status(members, operation, is_record, written)
     if reading.status in ("error", "pending") or (is_record and written is None):
         return reading
-    inner = _read_inside(members, depth, written, is_record or reading.status == "success")
+    settled = (
+        is_record or reading.status == "success" or ("id" in members and "jsonrpc" not in members)
+    )
+    inner = _read_inside(members, depth, written, settled)
     if inner.status == "neutral" and True in _of(members, "success_flag"):
         inner = SUCCESS
     if inner.status == "neutral":
@@ -141,7 +149,7 @@ def _is_record(members: Mapping[str, Any]) -> bool:
     own = [key for key in members if key not in _TELLING_KEYS and key not in _ENVELOPE_NOISE]
     return (
         len(own) > 2
-        or "subject" in own
+        or not _RECORD_KEYS.isdisjoint(own)
         or (len(own) > (own == ["id"]) and any(key.endswith(("id", "Id", "number")) for key in own))
     )
 
@@ -178,30 +186,28 @@ def _read_status(
     members: Mapping[str, Any], operation: str | None, is_record: bool, written: str | None
 ) -> ResultReading:
     named = operation or _id_of(members, "task")
+    is_job = "task_id" in members and len(members) <= 3
     for value in _of(members, "status"):
         if not isinstance(value, str) or len(value) > 30:
             continue
         word = value.lower().replace(" ", "_").replace("-", "_")
         status = _STATUSES.get(word)
         # A call that sets a status gets it back, and has not failed for that.
-        of_call = not is_record or (written is not None and word not in written.replace(" ", "_"))
-        is_job = named is not None and len(members) <= 3 and "task_id" in members
-        if status == "error" and (of_call or is_job or word == "error"):
+        unasked = written is not None and _ENDING.sub("", word) not in written.replace(" ", "_")
+        of_call = not is_record or is_job or unasked
+        explained = word == "error" and bool(_of(members, "message") or _of(members, "error"))
+        if (status == "error" and (of_call or explained)) or (status == "refused" and unasked):
             return ResultReading("error", named)
-        if word in ("cancelled", "canceled") and operation and "cancel" not in (written or ""):
+        if operation and word in _JOB_ENDINGS and (written is None or unasked):
             return ResultReading("error", named)
-        if status == "queued" and (of_call or is_job or word.endswith("queued")):
+        if status == "queued" and (of_call or word.endswith("queued")):
             return ResultReading("pending", named)
-        if status == "running" and (operation or _is_bare_wait(members, word, is_record)):
+        # With no job id, a "running" server or a "scheduled" meeting is finished work.
+        if status == "running" and (operation or (unasked and not is_record and word in _WAITS)):
             return ResultReading("pending", named)
         if status == "success" and "conclusion" not in members:
             return ResultReading("success", named)
     return _read_progress(members, named)
-
-
-def _is_bare_wait(members: Mapping[str, Any], word: str, is_record: bool) -> bool:
-    """With no job id, a "running" server or a "scheduled" meeting is finished work."""
-    return not is_record and word in ("pending", "processing", "in_progress", "deploying")
 
 
 def _read_progress(members: Mapping[str, Any], named: str | None) -> ResultReading:

@@ -26,6 +26,7 @@ from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.policy import NO_RULE, Effect, ToolRule
 
 _NOT_NOUNS = FUNCTION_WORDS | TOOL_LISTS["fillers"] - {"request"}
+_EVERYDAY = READING_VERBS | FAMILIES.keys() | {"remove", "edit", "modify"}
 _NAMESPACE = re.compile(r"__|[./:]")
 _FIRST_SENTENCE = re.compile(r"[^.\n]{0,200}")
 _KOREAN_READING = tuple(ENGLISH["korean_reading"].split())
@@ -164,9 +165,12 @@ def _verbs_in_name(name: list[str]) -> _Verbs | None:
         if phrase in VERBS and (phrase.startswith(name[0]) or not _is_verb(name[0])):
             return _Verbs((phrase, *phrase.split("_")), VERBS[phrase])
     candidates = [word for word in name if _is_verb(word)]
-    plain = [word for word in candidates if word not in KINDS and word not in ACTION_NOUNS]
     if not candidates:
         return None
+    plain = [word for word in candidates if word not in KINDS and word not in ACTION_NOUNS]
+    if candidates[0] == name[0]:
+        # Only an everyday verb displaces the first word: not "store" in `issue_store_credit`.
+        plain = [word for word in plain if word in (name[0], name[-1]) or word in _EVERYDAY]
     verb = (plain or candidates)[0]
     if name[0] in FAMILIES and name[0] not in KINDS and name[0] not in TOOL_LISTS["often_nouns"]:
         verb = name[0]
