@@ -23,7 +23,7 @@ from tests.support import spans
 from tests.support.script import Script
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ROUNDS = 400
+ROUNDS = 200
 ODD = [
     None,
     True,

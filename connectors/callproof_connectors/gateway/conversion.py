@@ -11,6 +11,7 @@ shows its result, since a request that was not captured is no sign that none was
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, repeat
 
 from callproof._errors import classify
 from callproof._masking.content import NOT_JSON, canonical, parse
@@ -104,9 +105,14 @@ def _model_drafts(step: ModelStep, place: Place, producer: str) -> Iterator[_Dra
 
 
 def _with_tools(results: list[Result], parts: list[Part]) -> list[Result]:
-    """Only a call is sure to name its tool."""
-    tools = {part.call_id: part.tool for part in parts if isinstance(part, Call)}
-    return [replace(each, tool=each.tool or tools.get(each.call_id, "")) for each in results]
+    """Only a call is sure to name its tool. Results without ids answer the last calls in order."""
+    calls = [part for part in parts if isinstance(part, Call)]
+    by_id = {call.call_id: call.tool for call in calls}
+    in_order = chain((call.tool for call in calls[-len(results) :]), repeat(""))
+    return [
+        replace(each, tool=each.tool or (by_id.get(each.call_id, "") if each.call_id else tool))
+        for each, tool in zip(results, in_order, strict=False)
+    ]
 
 
 def _response_id(signal: Signal, calls: list[Call]) -> str:

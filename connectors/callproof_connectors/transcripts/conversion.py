@@ -1,7 +1,10 @@
 """Turns one transcript into the events that an instrumented agent would have sent."""
 
 import hashlib
+from bisect import bisect_left
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import attrgetter
 
 from callproof.providers._formats.parts import (
     Approval,
@@ -16,7 +19,8 @@ from callproof_connectors.transcripts import fields
 from callproof_connectors.transcripts.messages import Message, Transcript
 from callproof_schemas import Record, topics
 
-AGENT = "transcript"
+_AGENT = "transcript"
+_index_of = attrgetter("index")
 
 
 def transcript_events(transcript: Transcript, *, now_us: int) -> list[Record]:
@@ -43,7 +47,7 @@ class _Conversion:
         self._index = 0
         self._turn = 0
         self._turn_is_open = False
-        self._user_request: str | None = None
+        self._asked: list[str] = []
         self._tools = {tool.name: tool for tool in transcript.tools}
         self._tools_changed = bool(self._tools)
         self._unanswered: dict[str, list[_Request]] = {}
@@ -67,7 +71,7 @@ class _Conversion:
             match part:
                 case UserText():
                     self._end_turn()
-                    self._user_request = "\n".join(filter(None, (self._user_request, part.text)))
+                    self._asked.append(part.text)
                 case Call():
                     self._request(part, place)
                 case Result():
@@ -111,14 +115,15 @@ class _Conversion:
             fitting = [each for each in others if result.tool in ("", each.call.tool)]
         if not fitting:
             return self._answered.get(result.call_id)
-        request = min(fitting, key=lambda each: (-each.index, each.call.tool != result.tool))
+        latest = fitting[bisect_left(fitting, fitting[-1].index, key=_index_of) :]
+        request = next((each for each in latest if each.call.tool == result.tool), latest[0])
         self._unanswered[request.given_id].remove(request)
         if not self._unanswered[request.given_id]:
             del self._unanswered[request.given_id]
         return request
 
     def _all_unanswered(self) -> list[_Request]:
-        return [request for waiting in self._unanswered.values() for request in waiting]
+        return sorted(chain(*self._unanswered.values()), key=_index_of)
 
     def _decide(self, approval: Approval) -> None:
         for request in self._unanswered.get(approval.call_id, []):
@@ -142,11 +147,11 @@ class _Conversion:
             "text": fields.said(parts),
             "response_id": self._response_id(),
             "finish": fields.finish(parts),
-            "prompt": {"user_request": self._user_request or None, "tools": tools},
+            "prompt": {"user_request": "\n".join(self._asked).strip() or None, "tools": tools},
             "shown": self._unshown,
         }
         self._add(topics.MODEL_OUTPUT, output)
-        self._user_request, self._tools_changed, self._unshown = None, False, []
+        self._asked, self._tools_changed, self._unshown = [], False, []
         self._turn_is_open = True
 
     def _end_turn_of_passed_calls(self) -> None:
@@ -170,7 +175,7 @@ class _Conversion:
             "event_id": f"{self._producer}-{seq}",
             "conversation_id": self._transcript.id,
             "request_id": f"{self._producer[:8]}-turn-{self._turn if turn is None else turn}",
-            "agent": AGENT,
+            "agent": _AGENT,
             "occurred_at": self._now_us + seq,
             "producer_id": self._producer,
             "seq": seq,

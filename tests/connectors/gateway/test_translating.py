@@ -95,6 +95,16 @@ def test_parallel_calls_join_tool_spans_without_ids_by_their_arguments():
     assert verdicts.ever_raised == []
 
 
+def test_results_without_ids_or_names_answer_their_calls_in_order():
+    trace = Trace()
+    called = calls((None, "create_ticket", ARGUMENTS), (None, "get_user", {}))
+    history = [ASKED, called, result(None, CREATED), result(None, "Error: no such user")]
+    verdicts = judged([trace.chat([ASKED], called)], [trace.chat(history, CLAIM)])
+    states = {call["tool"]: call["state"] for call in verdicts.calls}
+    assert states == {"create_ticket": "succeeded", "get_user": "failed"}
+    assert verdicts.ever_raised == []
+
+
 def test_spans_without_content_are_not_checkable_and_accuse_nobody():
     trace = Trace()
     verdicts = judged([trace.chat(), trace.tool("send_email"), trace.tool("send_email")])
