@@ -13,7 +13,7 @@ from callproof_schemas.limits import MAX_EVENT_BYTES
 from callproof_streams.engine import Engine, verdicts
 from callproof_streams.worker import partition as partition_module
 from callproof_streams.worker.checkpoint import Checkpoint
-from callproof_streams.worker.clock import BrokerClock, Stamp
+from callproof_streams.worker.clock import Probe, Stamp
 from callproof_streams.worker.guarded import GuardedEngine
 from callproof_streams.worker.partition import HOLD_MS, Fetch, Layout, Partition
 from tests.support.script import START_MS, Script, of_type, open_anomalies
@@ -30,7 +30,7 @@ class Driver:
         self.now_ms = START_MS - 60_000
         self.logs = {name: [] for name in topics.INPUTS}
         self.outputs, self.state, self.checkpoint = [], {}, NOTHING_READ
-        self.dropped = []
+        self.dropped, self.probe = [], Probe({})
         self.layout = Layout(
             codec=codec or Codec(), topic_prefix="test.", partition_count=partition_count
         )
@@ -42,8 +42,8 @@ class Driver:
             None, extractor=None, durable=True, on_dropped=lambda: self.dropped.append(1)
         )
         engine.restore({key: value for key, value in self.state.items() if value is not None})
-        clock = BrokerClock(Stamp(0, 0, 0))
-        self.partition = Partition(0, self.layout, engine, self.checkpoint, clock)
+        barrier = Stamp(self.now_ms, self.now_ms, self.now_ms)
+        self.partition = Partition(0, self.layout, engine, self.checkpoint, barrier)
 
     def append(self, *events):
         for event in events:
@@ -53,14 +53,15 @@ class Driver:
         log = self.logs[name]
         log.append(Message(len(log), self.now_ms, key and key.encode(), value))
 
-    def turn(self, *, stalled=()):
+    def turn(self, *, stalled=(), probe=True):
         for name, offset in self.partition.wanted().items():
             if name not in stalled:
                 fetch = Fetch(offset, len(self.logs[name]), self.logs[name][offset:])
                 self.partition.receive(name, fetch, self.now_ms)
-        ends = {name: len(log) for name, log in self.logs.items()}
-        self.partition.probed(ends, self.now_ms, self.now_ms)
-        self.partition.step(self.now_ms)
+        if probe:
+            ends = {(name, 0): len(log) for name, log in self.logs.items()}
+            self.probe = self.probe.then(ends, self.now_ms, self.now_ms)
+        self.partition.step(self.probe, self.now_ms)
 
     def commit(self):
         outputs, state, self.checkpoint = self.partition.take_changes()
@@ -115,12 +116,25 @@ def test_emitters_get_time_to_reconnect(restart, late_ms, accused):
     driver.run(5)
     driver.now_ms += 600_000
     if restart:
+        driver.probe = Probe({}, asked_local_ms=driver.now_ms)
         driver.restart()
     driver.run(late_ms / 1000)
     driver.append(*rest)
     driver.run(30)
     assert bool(driver.of("anomalies")) == accused
     assert not open_anomalies(driver.outputs)
+
+
+def test_records_that_come_before_the_first_probe_after_an_outage_accuse_nobody():
+    driver = Driver()
+    driver.append(honest()[0])
+    driver.run(5)
+    driver.now_ms += 600_000
+    for name in topics.INPUTS:
+        driver.append_bytes(name, "other", b"garbage")
+    driver.run(1, probe=False)
+    assert driver.partition.delay_ms(driver.now_ms) == 1000
+    assert not driver.of("anomalies")
 
 
 def test_a_restart_at_any_point_gives_the_same_results():

@@ -20,7 +20,13 @@ ALLOWANCE_MS = 250
 MAX_WAITING_BYTES = 1 << 20
 """An input that has this much waiting is not fetched until the others catch up."""
 
+OUTAGE_MS = 3000
+"""Kafka counts as having been away once no probe has been answered for this long."""
+
 _OVERHEAD_BYTES = 300
+
+Place = tuple[str, int]
+"""An input topic without its prefix, and a partition."""
 
 
 class Message(Protocol):
@@ -36,6 +42,23 @@ Timed = tuple[int, str, Message]
 """A message with its time on its input's clock, and that input's name."""
 
 _time = itemgetter(0)
+
+
+class Probe(NamedTuple):
+    """Where the inputs ended when Kafka was last asked. `Probe({})` stands for never."""
+
+    end_offsets: Mapping[Place, int]
+    asked_local_ms: int = -OUTAGE_MS
+    back_local_ms: int = 0
+    """When Kafka last answered again after having been away."""
+
+    def is_recent(self, local_ms: int) -> bool:
+        return local_ms - self.asked_local_ms < OUTAGE_MS
+
+    def then(self, end_offsets: Mapping[Place, int], asked_ms: int, answered_ms: int) -> "Probe":
+        """The next probe, by its local times."""
+        back_ms = self.back_local_ms if self.is_recent(answered_ms) else answered_ms
+        return Probe(end_offsets, asked_ms, back_ms)
 
 
 class Stamp(NamedTuple):

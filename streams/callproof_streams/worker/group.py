@@ -24,16 +24,15 @@ from faust.transport.drivers import aiokafka as driver
 
 from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
+from callproof_streams.worker.clock import Place, Probe
 from callproof_streams.worker.partition import Fetch
-from callproof_streams.worker.store import group_id
+from callproof_streams.worker.store import group_id, local_ms
 
 log = logging.getLogger(__name__)
 # Faust would log our subclasses' every step as ours.
 _faust_log = logging.getLogger("faust")
 
-Place = tuple[str, int]
-"""An input topic without its prefix, and a partition."""
-
+_PROBE_SECONDS = 0.2
 # Probes share a connection with fetches and wait behind them, as does an input just let go.
 _FETCH_WAIT_MS = 100
 # Under light load, fewer and fuller fetches cost far less CPU than prompt ones.
@@ -66,6 +65,7 @@ class _Delivery(NamedTuple):
 
 class Group:
     def __init__(self, settings: KafkaSettings, member: Member, session_timeout: float) -> None:
+        self.probe = Probe({})
         self._settings = settings
         self._member = member
         self._session_timeout = session_timeout
@@ -84,15 +84,9 @@ class Group:
                 await self._app.stop()
         raise self._app.crash_reason or RuntimeError("Faust stopped")
 
-    async def end_offsets(self, partitions: Collection[int]) -> dict[int, dict[str, int]]:
-        """Asks the brokers: the consumer's own high-water marks are as old as its last fetch."""
-        wanted = [each for number in partitions for each in self._inputs(number)]
-        ends = await self._ask(self._consumer.end_offsets(wanted))
-        return {number: self._by_name(number, ends) for number in partitions}
-
     async def start_offsets(self, partition: int) -> dict[str, int]:
         starts = await self._ask(self._consumer.beginning_offsets(self._inputs(partition)))
-        return self._by_name(partition, starts)
+        return {self._place(tp)[0]: offset for tp, offset in starts.items()}
 
     async def commit(self, partition: int, offsets: Mapping[str, int]) -> None:
         """For lag tools only. Where to go on is read from the checkpoint."""
@@ -171,8 +165,7 @@ class Group:
             log.warning("Cannot fetch: %s", error)
             await asyncio.sleep(1)
             fetched = {}
-        prefix = self._settings.topic_prefix
-        fetches = {(tp.topic.removeprefix(prefix), tp.partition): f for tp, f in fetched.items()}
+        fetches = {self._place(tp): fetch for tp, fetch in fetched.items()}
         assert self._agent_queue, "Faust starts agents before the fetcher"
         self._agent_queue.put_nowait(delivery := _Delivery(fetches, asyncio.Event()))
         with suppress(TimeoutError):  # A rebalance empties the agent's queue.
@@ -215,6 +208,21 @@ class Group:
             if state.position != wanted[tp]
         }
 
+    async def _keep_probing(self, consumer: AIOKafkaConsumer) -> NoReturn:
+        """On the consumer's thread, so that a busy engine does not pass for an outage."""
+        while True:
+            await asyncio.sleep(_PROBE_SECONDS)
+            asked_ms = local_ms()
+            try:
+                # The consumer's own high-water marks are as old as its last fetch.
+                async with asyncio.timeout(_REQUEST_SECONDS):
+                    ends = await consumer.end_offsets(list(consumer.assignment()))
+            except (KafkaError, TimeoutError) as error:
+                log.warning("Kafka does not answer, so the clock stands still: %r", error)
+                continue
+            end_offsets = {self._place(tp): offset for tp, offset in ends.items()}
+            self.probe = self.probe.then(end_offsets, asked_ms, local_ms())
+
     async def _lost(self, tp: TopicPartition, offset: int) -> Fetch:
         oldest = (await self._consumer.offsets_for_times({tp: 0}))[tp]
         start = (await self._consumer.beginning_offsets([tp]))[tp]
@@ -232,8 +240,8 @@ class Group:
     def _inputs(self, partition: int) -> list[TopicPartition]:
         return [self._tp((name, partition)) for name in topics.INPUTS]
 
-    def _by_name(self, partition: int, offsets: Mapping[TopicPartition, int]) -> dict[str, int]:
-        return {name: offsets[self._tp((name, partition))] for name in topics.INPUTS}
+    def _place(self, tp: TopicPartition) -> Place:
+        return tp.topic.removeprefix(self._settings.topic_prefix), tp.partition
 
 
 def _tls(settings: KafkaSettings) -> ssl.SSLContext | None:
@@ -250,6 +258,10 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         return _group_of(self.app)._new_consumer()
+
+    async def on_thread_started(self) -> None:
+        await super().on_thread_started()
+        self.add_future(_group_of(self.app)._keep_probing(self._consumer))
 
 
 class _Consumer(driver.Consumer):

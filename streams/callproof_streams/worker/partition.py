@@ -4,7 +4,7 @@ It does no I/O and reads no clock, but for the codec, which may ask a schema reg
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,15 +17,12 @@ from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.settings import RECONNECT_BACKOFF_MAX_MS
 from callproof_streams.engine import Engine
 from callproof_streams.worker.checkpoint import Checkpoint
-from callproof_streams.worker.clock import BrokerClock, Inputs, Message
+from callproof_streams.worker.clock import BrokerClock, Inputs, Message, Probe, Stamp
 
 log = logging.getLogger(__name__)
 
 HOLD_MS = RECONNECT_BACKOFF_MAX_MS + 3000
 """After a restart or an outage, emitters get this long to deliver what they have kept."""
-
-OUTAGE_MS = 3000
-"""Kafka counts as having been away once no probe has been answered for this long."""
 
 MAX_UNCOMMITTED_RECORDS = 50_000
 """Fetching stops here while a commit is stuck."""
@@ -82,19 +79,19 @@ class Partition:
         layout: Layout,
         engine: Engine,
         checkpoint: Checkpoint,
-        broker_clock: BrokerClock,
+        barrier: Stamp,
     ) -> None:
         self.inputs = Inputs(checkpoint.offsets, checkpoint.clock_ms)
-        self.broker_clock = broker_clock
+        self.broker_clock = BrokerClock(barrier)
         self.clock_ms = checkpoint.clock_ms
         self.uncommitted = 0
         self._number = number
         self._layout = layout
         self._engine = engine
-        self._probed_local_ms: int | None = None
         # By id: a reader wants only the last revision that a checkpoint saw.
         self._results: dict[tuple[str, str], Record] = {}
         self._dead_letters: list[Record] = []
+        self._hold_from(barrier.acked_local_ms)
 
     def wanted(self) -> dict[str, int]:
         """The inputs to fetch next, with the offset to start at."""
@@ -109,15 +106,6 @@ class Partition:
         messages = [self._loss(name, fetch, local_ms)] if fetch.lost else fetch.messages
         source.receive(messages, fetch.end)
 
-    def probed(self, end_offsets: Mapping[str, int], asked_local_ms: int, local_ms: int) -> None:
-        self._hold_if_out_of_touch(local_ms)
-        self._probed_local_ms = asked_local_ms
-        for name, end_offset in end_offsets.items():
-            self.inputs[name].probed(end_offset, self.broker_clock.at(asked_local_ms))
-
-    def in_touch(self, local_ms: int) -> bool:
-        return self._probed_local_ms is not None and local_ms - self._probed_local_ms < OUTAGE_MS
-
     def delay_ms(self, local_ms: int) -> int:
         """How far the clock is behind the broker's. Zero until the clock has started."""
         return self.clock_ms and self.broker_clock.at(local_ms) - self.clock_ms
@@ -126,11 +114,12 @@ class Partition:
     def conversation_count(self) -> int:
         return self._engine.conversation_count
 
-    def step(self, local_ms: int) -> int:
+    def step(self, probe: Probe, local_ms: int) -> int:
         """Gives the engine all that the clock has reached, and returns how many records that is.
 
-        Raises `RegistryError`, having changed nothing.
+        Raises `RegistryError`, having given it nothing.
         """
+        self._follow(probe, local_ms)
         due = self.inputs.due()
         events = [self._read(name, message) for _, name, message in due]
         self.inputs.release()
@@ -146,7 +135,6 @@ class Partition:
         self.uncommitted += len(due)
         if due or self.inputs.clock_ms > self.clock_ms:
             self.clock_ms = self.inputs.clock_ms
-            self._hold_if_out_of_touch(local_ms)
             for result in self._engine.advance(self.clock_ms):
                 self._results[result["type"], result["id"]] = result
         return len(due)
@@ -159,9 +147,16 @@ class Partition:
         checkpoint = Checkpoint(clock_ms=self.clock_ms, offsets=offsets)
         return Changes(outputs, self._engine.take_state(), checkpoint)
 
-    def _hold_if_out_of_touch(self, local_ms: int) -> None:
-        if not self.in_touch(local_ms):
-            self._engine.hold(self.broker_clock.at(local_ms) + self._layout.hold_ms)
+    def _follow(self, probe: Probe, local_ms: int) -> None:
+        asked_ms = self.broker_clock.at(probe.asked_local_ms)
+        for name, source in self.inputs.items():
+            if (end_offset := probe.end_offsets.get((name, self._number))) is not None:
+                source.probed(end_offset, asked_ms)
+        # Records can move the clock before any probe has shown that an outage is over.
+        self._hold_from(probe.back_local_ms if probe.is_recent(local_ms) else local_ms)
+
+    def _hold_from(self, local_ms: int) -> None:
+        self._engine.hold(self.broker_clock.at(local_ms) + self._layout.hold_ms)
 
     def _read(self, name: str, message: Message) -> Record | UnreadableRecordError:
         try:

@@ -1,4 +1,4 @@
-"""The worker: one task for each partition that it owns, and one that probes Kafka."""
+"""The worker: one task for each partition that it owns, and the turn that feeds them all."""
 
 import asyncio
 import gc
@@ -23,8 +23,8 @@ from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
 from callproof_streams.worker import checkpoint
 from callproof_streams.worker.checkpoint import Checkpoint
-from callproof_streams.worker.clock import BrokerClock
-from callproof_streams.worker.group import Group, Place, UnansweredError
+from callproof_streams.worker.clock import Place
+from callproof_streams.worker.group import Group, UnansweredError
 from callproof_streams.worker.guarded import GuardedEngine
 from callproof_streams.worker.metrics import Metrics
 from callproof_streams.worker.partition import HOLD_MS, Changes, Fetch, Layout, Partition
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SESSION_TIMEOUT_SECONDS = 10
 
-_PROBE_SECONDS = 0.2
+_MEASURE_SECONDS = 0.5
 _CHECKPOINT_SECONDS = 0.5
 # An idle owner still commits: to learn if it is fenced, and to read the broker's clock again.
 _IDLE_CHECKPOINT_MS = 30_000
@@ -107,7 +107,7 @@ class _Worker:
         try:
             async with self._tasks:
                 helpers = [
-                    self._tasks.create_task(job) for job in (self._group.run(), self._probe())
+                    self._tasks.create_task(job) for job in (self._group.run(), self._measure())
                 ]
                 while not stop.is_set():
                     await asyncio.sleep(0.1)
@@ -150,11 +150,11 @@ class _Worker:
         records = 0
         for number in self._partitions.keys() - self._waiting_for_registry:
             try:
-                records += self._partitions[number].step(local_ms())
+                records += self._partitions[number].step(self._group.probe, local_ms())
             except RegistryError as error:
                 self._wait_for_registry(number, error)
-        working = sum(each.in_touch(local_ms()) for each in self._partitions.values())
-        ready = self._has_joined and working == len(self._owners) and not self._waiting_for_registry
+        working = self._partitions.keys() - self._waiting_for_registry == self._owners.keys()
+        ready = working and self._has_joined and self._group.probe.is_recent(local_ms())
         self._metrics.turn(records, ready=ready)
 
     def _wait_for_registry(self, number: int, error: RegistryError) -> None:
@@ -162,20 +162,10 @@ class _Worker:
         self._waiting_for_registry.add(number)
         self._registry_retry_local_ms = local_ms() + round(2 * _RETRY_SECONDS * 1000)
 
-    async def _probe(self) -> NoReturn:
+    async def _measure(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_PROBE_SECONDS)
-            if not self._partitions:
-                continue
-            asked = local_ms()
-            self._metrics.measure(self._partitions, asked)
-            try:
-                ends = await self._group.end_offsets(list(self._partitions))
-            except UnansweredError as error:
-                log.warning("The clock stands still: %s", error)
-                continue
-            for number in ends.keys() & self._partitions.keys():
-                self._partitions[number].probed(ends[number], asked, local_ms())
+            await asyncio.sleep(_MEASURE_SECONDS)
+            self._metrics.measure(self._partitions, local_ms())
 
     async def _own(self, number: int) -> None:
         while not self._stopping:
@@ -211,7 +201,7 @@ class _Worker:
             "Took partition %d, with %d conversations, in %.1f s",
             *(number, engine.conversation_count, time.monotonic() - began),
         )
-        return Partition(number, self._layout, engine, start, BrokerClock(barrier.stamp))
+        return Partition(number, self._layout, engine, start, barrier.stamp)
 
     async def _checkpoint_until_stopped(self, number: int, store: Store) -> None:
         partition = self._partitions[number]
