@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from random import Random
 
@@ -33,22 +33,20 @@ _POLICY = "[deadlines]\n" + "".join(
 _HOUR_MICROS = 3_600_000_000
 
 
-class Worker(commands.Service):
-    def __init__(self, kafka, policy_file):
-        self._port = free_port()
-        super().__init__(
-            *("worker", "--policy", policy_file, "--metrics-port", self._port),
-            *("--session-timeout", SESSION_SECONDS),
-            kafka=kafka,
-        )
+class Monitored(commands.Service):
+    """A worker or a sink, watched through its metrics."""
+
+    def __init__(self, *arguments, kafka, work):
+        """`work` is the counter that grows while it works."""
+        port = free_port()
+        self._url, self._work = f"http://127.0.0.1:{port}/metrics", work
+        super().__init__(*arguments, "--metrics-port", port, kafka=kafka)
 
     def metric(self, name, **labels):
-        """The values of its samples: none while the worker is starting."""
-        assert self.running, f"the worker exited:\n{self.output[-4000:]}"
+        """The values of its samples: none while the service is starting."""
+        assert self.running, f"it has exited:\n{self.output[-4000:]}"
         try:
-            with urllib.request.urlopen(
-                f"http://127.0.0.1:{self._port}/metrics", timeout=30
-            ) as page:
+            with urllib.request.urlopen(self._url, timeout=30) as page:
                 families = text_string_to_metric_families(page.read().decode())
         except OSError:
             return []
@@ -59,21 +57,13 @@ class Worker(commands.Service):
             if sample.name == f"callproof_{name}" and labels.items() <= sample.labels.items()
         ]
 
-    @property
-    def partitions(self):
-        """How many it has taken and is working on."""
-        return len(self.metric("clock_delay_seconds")) if any(self.metric("ready")) else 0
-
-    def wait_for_progress(self):
-        for name, labels in (
-            ("records_total", {}),
-            ("checkpoints_total", {"outcome": "committed"}),
-        ):
-            self._wait_for_more(name, labels)
-
-    def _wait_for_more(self, name, labels):
+    def wait_for_more(self, name, **labels):
         before = sum(self.metric(name, **labels))
         wait_for(lambda: sum(self.metric(name, **labels)) > before, f"{name} to grow")
+
+    def wait_for_progress(self):
+        self.wait_for_more(self._work)
+        self.wait_for_more("checkpoints_total", outcome="committed")
 
 
 class Pipeline:
@@ -91,8 +81,7 @@ class Pipeline:
         self._policy_file = folder / "policy.toml"
         self._policy_file.write_text(_POLICY)
         self._admin = AdminClient(kafka.client_config() | {"log_level": 0})
-        self._sink_arguments = ("sink", "--clickhouse-folder", folder / "clickhouse")
-        self._sink_arguments += ("--metrics-port", 0)
+        self.sink_command = ("sink", "--clickhouse-folder", folder / "clickhouse")
         self._services = []
         self._ending = threading.Event()
         self._stack = ExitStack()
@@ -106,16 +95,22 @@ class Pipeline:
         conversations = itertools.takewhile(lambda _: not self._ending.is_set(), conversations)
         traffic = workload.interleaved(map(_with_a_wrong_clock, conversations), concurrent=20)
         self._traffic = threads.submit(self.publish, traffic, self._rate)
+        self._traffic.add_done_callback(Future.result)  # Logs its failure, which stalls the rest.
         return self
 
     def __exit__(self, *error):
         self._stack.__exit__(*error)
 
     def start_worker(self):
-        return self._start(Worker(self.kafka, self._policy_file))
+        options = ("--policy", self._policy_file, "--session-timeout", SESSION_SECONDS)
+        return self._start(Monitored("worker", *options, kafka=self.kafka, work="records_total"))
 
     def start_sink(self):
-        return self._start(commands.Service(*self._sink_arguments, kafka=self.kafka))
+        return self._start(Monitored(*self.sink_command, kafka=self.kafka, work="sink_rows_total"))
+
+    def retire(self, service):
+        self._services.remove(service)
+        assert service.stop() == 0, service.output[-4000:]
 
     def publish(self, events, rate):
         """Sends that many a second, as an emitter does: it keeps what Kafka cannot take yet."""
@@ -130,8 +125,9 @@ class Pipeline:
 
     def wait_until_shared(self, *workers):
         def shared():
-            counts = [worker.partitions for worker in workers]
-            return all(counts) and sum(counts) == self.partition_count
+            counts = [len(worker.metric("clock_delay_seconds")) for worker in workers]
+            ready = all(any(worker.metric("ready")) for worker in workers)
+            return ready and all(counts) and sum(counts) == self.partition_count
 
         wait_for(shared, f"{len(workers)} workers to share the partitions")
 
@@ -153,9 +149,9 @@ class Pipeline:
         self._ending.set()
         self._traffic.result()
         self.events += wait_until_judged(self.kafka)
-        for service in self._services:
-            assert service.stop() == 0, service.output[-4000:]
-        commands.run(*self._sink_arguments, "--drain", kafka=self.kafka)
+        while self._services:
+            self.retire(self._services[0])
+        commands.run(*self.sink_command, "--drain", "--metrics-port", 0, kafka=self.kafka)
         with connect(self.clickhouse) as client:
             return compare(self, client, load_policy(self._policy_file))
 
