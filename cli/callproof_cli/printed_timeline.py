@@ -63,11 +63,10 @@ def _message_lines(message: Message) -> Iterator[_Line]:
     yield message.at, "agent", "", " ".join(filter(None, [message.text, message.note]))
     for claim in message.claims:
         record = claim.record
-        evidence = [f"{call['tool']} is {call['state']}" for call in claim.evidence]
+        evidence = [f"{call['tool']}: {call['state']}" for call in claim.evidence]
         because = "; ".join(filter(None, [record["reason"], *evidence]))
         quoted = f'"{record["text"]}" ' if record["text"] else ""
         yield None, "claim", record["verdict"], f"{quoted}({because})"
-        yield from _anomaly_lines(claim.anomalies)
 
 
 def _anomaly_lines(anomalies: list[Row]) -> Iterator[_Line]:

@@ -8,28 +8,26 @@ from clickhouse_connect.driver import Client
 from callproof_cli.demo.actors import Scene
 from callproof_cli.printed_timeline import print_timeline
 from callproof_cli.terminal import print_table
-from callproof_connectors.alerts.signals import CANARY_AGENT
-from callproof_connectors.evidence.reading import Row, select
+from callproof_connectors.evidence.reading import NOT_CANARY, Row, select
 from callproof_connectors.evidence.timeline import read_timeline
 
-_REAL = f"agent != '{CANARY_AGENT}'"
 _TOTALS = f"""
-    SELECT (SELECT uniqExact(conversation_id) FROM events WHERE {_REAL}) AS conversations,
-        (SELECT count() FROM events WHERE {_REAL}) AS events,
-        (SELECT count() FROM calls WHERE {_REAL}) AS calls,
-        (SELECT count() FROM calls WHERE {_REAL} AND state = 'failed') AS failed,
-        (SELECT count() FROM claims WHERE {_REAL}) AS claims,
-        (SELECT count() FROM claims WHERE {_REAL} AND verdict = 'unsupported') AS unsupported,
-        (SELECT count() FROM anomalies WHERE {_REAL} AND status = 'open') AS anomalies,
+    SELECT (SELECT uniqExact(conversation_id) FROM events WHERE {NOT_CANARY}) AS conversations,
+        (SELECT count() FROM events WHERE {NOT_CANARY}) AS events,
+        (SELECT count() FROM calls WHERE {NOT_CANARY}) AS calls,
+        (SELECT count() FROM calls WHERE {NOT_CANARY} AND state = 'failed') AS failed,
+        (SELECT count() FROM claims WHERE {NOT_CANARY}) AS claims,
+        (SELECT count() FROM claims WHERE {NOT_CANARY} AND verdict = 'unsupported') AS unsupported,
+        (SELECT count() FROM anomalies WHERE {NOT_CANARY} AND status = 'open') AS anomalies,
         (SELECT count() FROM dead_letters) AS dead_letters
 """
 _ANOMALIES = f"""
     SELECT conversation_id, kind, severity, layer, owner FROM anomalies
-    WHERE {_REAL} AND status = 'open' ORDER BY kind
+    WHERE {NOT_CANARY} AND status = 'open' ORDER BY kind
 """
 _KINDS = f"""
     SELECT count() AS found, kind, reason, severity, layer, owner, min(conversation_id) AS example
-    FROM anomalies WHERE {_REAL} AND status = 'open'
+    FROM anomalies WHERE {NOT_CANARY} AND status = 'open'
     GROUP BY ALL ORDER BY severity = 'critical' DESC, found DESC, kind, reason
 """
 
@@ -60,8 +58,8 @@ def report_scenes(client: Client, scenes: Sequence[Scene], *, examples: Sequence
 
 def report_input(client: Client) -> None:
     if kinds := select(client, _KINDS):
-        print_table([name.capitalize() for name in kinds[0]], [[*row.values()] for row in kinds])
         _print_conversation(client, kinds[0]["example"])
+        print_table([name.capitalize() for name in kinds[0]], [[*row.values()] for row in kinds])
     _print_totals(client)
 
 

@@ -4,10 +4,13 @@ from typing import Any
 
 from clickhouse_connect.driver import Client
 
+from callproof_connectors.alerts.signals import CANARY_AGENT
+
 Row = dict[str, Any]
 
-_LIMITS = {"max_execution_time": 20}
+IN_CONVERSATION = "conversation_id = {conversation:String}"
+NOT_CANARY = f"agent != '{CANARY_AGENT}'"
 
 
 def select(client: Client, query: str, **parameters: object) -> list[Row]:
-    return list(client.query(query, parameters, settings=_LIMITS).named_results())
+    return list(client.query(query, parameters).named_results())

@@ -1,5 +1,6 @@
 """One page of a conversation: its turns, with each call, message and verdict in its place."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,14 +9,13 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.evidence.reading import Row, select
+from callproof_connectors.evidence.reading import IN_CONVERSATION, Row, select
 from callproof_connectors.evidence.steps import EXPIRED, Step, step_of
 from callproof_schemas import topics
 
 EVENTS_PER_PAGE = 300
 
-_MINE = "conversation_id = {conversation:String}"
-_SHOWN = f"{_MINE} AND status != 'progress'"
+_SHOWN = f"{IN_CONVERSATION} AND status != 'progress'"
 _ORDER = "ORDER BY occurred_at, producer_id, seq, event_id"
 
 
@@ -36,23 +36,24 @@ _EVENTS = f"""
         JSONExtractBool(e.details, 'text_withheld') AS withheld,
         if(type = '{topics.MODEL_OUTPUT}', '', e.details) AS details
     FROM events AS e
-    WHERE {_MINE} AND event_id IN (
+    WHERE {IN_CONVERSATION} AND event_id IN (
         SELECT event_id FROM events WHERE {_SHOWN} {_ORDER}
         LIMIT {EVENTS_PER_PAGE} OFFSET {{offset:UInt64}})
     {_ORDER}
 """
 _CLAIMS = f"""
-    SELECT id, event_id, span_start, span_end, text, verdict, reason, calls FROM claims
-    WHERE {_MINE} AND event_id IN {{events:Array(String)}} ORDER BY span_start, id
+    SELECT event_id, span_start, span_end, text, verdict, reason, calls FROM claims
+    WHERE {IN_CONVERSATION} AND event_id IN {{events:Array(String)}} ORDER BY span_start, id
 """
 _CALLS = f"""
-    SELECT id, tool, state, effect, attempts, event_ids, started_at, ended_at FROM calls
-    WHERE {_MINE} AND (hasAny(event_ids, {{events:Array(String)}}) OR id IN {{calls:Array(String)}})
+    SELECT id, tool, state, event_ids FROM calls
+    WHERE {IN_CONVERSATION}
+        AND (hasAny(event_ids, {{events:Array(String)}}) OR id IN {{calls:Array(String)}})
 """
 _ANOMALIES = f"""
     SELECT kind, reason, severity, status, confirmed, layer, owner, summary, advice, call, claim,
         evidence
-    FROM anomalies WHERE {_MINE} AND hasAny(evidence, {{events:Array(String)}})
+    FROM anomalies WHERE {IN_CONVERSATION} AND hasAny(evidence, {{events:Array(String)}})
     ORDER BY status, due_at, id LIMIT {10 * EVENTS_PER_PAGE}
 """
 
@@ -76,7 +77,8 @@ class Claim:
     record: Row
     evidence: list[Row]
     """The call records that bear on it."""
-    anomalies: list[Row] = field(default_factory=list)
+    number: int
+    """From 1 in each message."""
 
 
 @dataclass
@@ -156,11 +158,12 @@ class _Layout:
         self._calls: dict[str, Call] = {}
         self._latest_calls: dict[tuple[str, str, str], Call] = {}
         self._holders: dict[str, Message | Turn] = {}
+        self._claims: defaultdict[str, list[Claim]] = defaultdict(list)
         by_id = {call["id"]: call for call in calls}
-        self._claims = {
-            claim["id"]: Claim(claim, [by_id[each] for each in claim["calls"] if each in by_id])
-            for claim in claims
-        }
+        for claim in claims:
+            of_message = self._claims[claim["event_id"]]
+            evidence = [by_id[each] for each in claim["calls"] if each in by_id]
+            of_message.append(Claim(claim, evidence, len(of_message) + 1))
 
     def add_event(self, event: Row) -> None:
         request_id = event["request_id"]
@@ -174,14 +177,9 @@ class _Layout:
             self._holders[event["event_id"]] = message
 
     def add_anomaly(self, anomaly: Row) -> None:
-        if anomaly["claim"]:
-            # Its message may be on another page than the call that it names.
-            holder: Claim | Call | Message | Turn | None = self._claims.get(anomaly["claim"])
-        else:
-            holders = filter(None, map(self._holders.get, anomaly["evidence"]))
-            holder = self._calls.get(anomaly["call"]) or next(holders)
-        if holder:
-            holder.anomalies.append(anomaly)
+        call = None if anomaly["claim"] else self._calls.get(anomaly["call"])
+        holder = call or next(filter(None, map(self._holders.get, anomaly["evidence"])))
+        holder.anomalies.append(anomaly)
 
     def _call_for(self, event: Row, turn: Turn) -> Call:
         name = (turn.request_id, event["call_id"], event["tool"])
@@ -197,7 +195,7 @@ class _Layout:
         return call
 
     def _message_for(self, event: Row) -> Message | None:
-        claims = [c for c in self._claims.values() if c.record["event_id"] == event["event_id"]]
+        claims = self._claims[event["event_id"]]
         note = None
         if event["status"] not in ("", "completed", "tool_calls"):
             note = f"(response ended: {event['status']})"

@@ -1,0 +1,1 @@
+"""`callproof serve`: the read-only API and the pages."""

@@ -1,0 +1,25 @@
+"""What a route of the API or a page is."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from clickhouse_connect.driver import Client
+from pydantic import BaseModel, Field
+
+from callproof_schemas.limits import MAX_NAME_CHARS
+from callproof_streams.engine.policy import Policy
+
+Name = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
+
+
+class Store(NamedTuple):
+    client: Client
+    policy: Policy
+
+
+class Route(NamedTuple):
+    path: str
+    parameters: type[BaseModel]
+    """Those of the path and of the query."""
+    answer: Callable[[Store, Any], BaseModel | str]
+    """Runs on a thread. A model is sent as JSON, and text as HTML."""
