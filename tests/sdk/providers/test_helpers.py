@@ -272,15 +272,19 @@ def test_an_exception_that_gemini_turns_into_a_value_is_a_failure(recorder):
 
 
 def test_a_stream_left_open_does_not_hold_up_the_exit(tmp_path):
+    # The stream's end would be this process's first event, and no thread can start at exit.
     program = f"""
-import callproof, httpx2, openai
-body = [{wire.sse([CHAT.chunk({"content": "Hello"})])!r}] * 2
+import gc, callproof, httpx2
+from google import genai
+body = [{wire.sse(GEMINI.answer_stream())!r}]
 transport = httpx2.MockTransport(lambda request: httpx2.Response(200, content=iter(body)))
-client = openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=transport))
-callproof.wrap(client)
-stream = client.chat.completions.create(model="m", messages=[], stream=True)
-next(stream)
-stream.cycle = stream
+options = {{"httpx_client": httpx2.Client(transport=transport)}}
+client = callproof.wrap(genai.Client(api_key="none", http_options=options))
+cycle = [client.models.generate_content_stream(model="m", contents="Hello")]
+next(cycle[0])
+cycle.append(cycle)
+gc.collect()
+del cycle
 """
     variables = environment(CALLPROOF_FILE=str(tmp_path / "events.jsonl"))
     done = subprocess.run(
