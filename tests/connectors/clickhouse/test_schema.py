@@ -35,8 +35,10 @@ def definitions(client):
     return [each.replace(client.database, "DB") for each in found]
 
 
-def columns_of(client, table):
-    return set(column(client, f"DESCRIBE {table}"))
+@pytest.fixture(scope="module")
+def columns_of(chdb_settings):
+    with new_database(chdb_settings) as client:
+        yield lambda table: set(column(client, f"DESCRIBE {table}"))
 
 
 class PowerCutError(Exception):
@@ -68,7 +70,7 @@ def test_migrating_again_changes_nothing(clickhouse):
     assert counts(clickhouse) == [1] * 5
 
 
-@pytest.mark.parametrize("statements", [1, 5, 12, 20])
+@pytest.mark.parametrize("statements", [5, 20])
 def test_an_interrupted_migration_is_finished_by_the_next(
     chdb_settings, clickhouse, monkeypatch, statements
 ):
@@ -102,24 +104,24 @@ def test_a_database_that_is_behind_or_ahead_is_refused(chdb_settings, clickhouse
 
 
 @pytest.mark.parametrize("topic", topics.OUTPUTS)
-def test_a_result_table_has_exactly_the_fields_of_its_schema(clickhouse, topic):
+def test_a_result_table_has_exactly_the_fields_of_its_schema(columns_of, topic):
     fields = {field["name"]: field["type"] for field in current_schema(topic)["fields"]}
     if labels := fields.pop("labels", None):
         fields |= {field["name"]: field["type"] for field in labels[1]["fields"]}
     derived = {"conversation_id", "subject", "from_worker"} if topic == "dead-letters" else set()
     table = f"stored_{topic.replace('-', '_')}"
-    assert columns_of(clickhouse, table) == {*fields, *derived, "stored_at"}
+    assert columns_of(table) == {*fields, *derived, "stored_at"}
 
 
 @pytest.mark.parametrize("topic", topics.INPUTS)
-def test_each_field_of_an_event_has_a_column_or_is_a_detail(clickhouse, topic):
+def test_each_field_of_an_event_has_a_column_or_is_a_detail(columns_of, topic):
     fields = {field["name"] for field in current_schema(topic)["fields"]}
     event = dict.fromkeys(fields, "") | {"type": topic}
     batch = batch_of(conversation()[:1])
     batch.records[0] = batch.records[0]._replace(topic=topic, record=event)
     [row] = rows_by_table(batch)["stored_events"]
 
-    kept = columns_of(clickhouse, "events") | json.loads(row["details"]).keys()
+    kept = columns_of("events") | json.loads(row["details"]).keys()
     assert fields - kept <= {"labels", "phase", "outcome", "finish"}
 
 

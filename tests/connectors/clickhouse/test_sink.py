@@ -34,6 +34,11 @@ def total(monitor, metric, **labels):
     )
 
 
+@pytest.fixture(autouse=True)
+def short_batches(monkeypatch):
+    monkeypatch.setattr("callproof_connectors.clickhouse.sink._BATCH_SECONDS", 0.2)
+
+
 @pytest.fixture
 def server(chdb_settings):
     with ClickHouseHttp(chdb_settings.clickhouse_folder) as front:

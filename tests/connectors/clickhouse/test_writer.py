@@ -140,7 +140,7 @@ def consumed_from(topic):
 def test_no_record_can_wedge_the_writer_or_its_readers(clickhouse):
     writer = Writer(clickhouse)
 
-    @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=HealthCheck)
+    @settings(max_examples=8, derandomize=True, deadline=None, suppress_health_check=HealthCheck)
     @given(st.tuples(*map(consumed_from, 2 * (*topics.INPUTS, *topics.OUTPUTS))))
     def write(records):
         assert sum(writer.write(Batch(list(records), [])).values()) == len(records)

@@ -42,7 +42,7 @@ CREATE TABLE IF NOT EXISTS stored_events (
     -- The first delivery wins, as it does in the worker.
     earliness Int64 MATERIALIZED 4102444800000000 - toUnixTimestamp64Micro(received_at),
     stored_at DateTime('UTC') MATERIALIZED now(),
-    INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
+    INDEX conversation conversation_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(earliness)
 PARTITION BY toYYYYMMDD(stored_at)
@@ -81,7 +81,7 @@ CREATE TABLE IF NOT EXISTS stored_calls (
     event_ids Array(String),
     retracted Bool,
     stored_at DateTime('UTC') MATERIALIZED now(),
-    INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
+    INDEX conversation conversation_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toYYYYMMDD(stored_at)
@@ -112,7 +112,7 @@ CREATE TABLE IF NOT EXISTS stored_claims (
     reason LowCardinality(String),
     calls Array(String),
     stored_at DateTime('UTC') MATERIALIZED now(),
-    INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
+    INDEX conversation conversation_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toYYYYMMDD(stored_at)
@@ -151,7 +151,7 @@ CREATE TABLE IF NOT EXISTS stored_anomalies (
     due_at DateTime64(6, 'UTC'),
     resolved_at Nullable(DateTime64(6, 'UTC')),
     stored_at DateTime('UTC') MATERIALIZED now(),
-    INDEX conversation conversation_id TYPE bloom_filter GRANULARITY 1
+    INDEX conversation conversation_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toYYYYMMDD(stored_at)
