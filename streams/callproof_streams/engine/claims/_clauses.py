@@ -95,7 +95,7 @@ class Clauses:
 
     def starts_object(self, at: int) -> bool:
         word = self.tokens[at]
-        return word in DETERMINERS or word in NUMBERS or not word.isalpha()
+        return word in DETERMINERS or word in NUMBERS or (bool(word) and not word.isalpha())
 
     def lacks_object(self, verb_at: int) -> bool:
         return self.tokens[verb_at + 1] in _AFTER_INTRANSITIVE

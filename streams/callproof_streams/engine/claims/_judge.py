@@ -113,6 +113,8 @@ def _asked_again(matcher: Matcher, good: list[Match]) -> Judgement | None:
         for _, deed, thing in matcher.capable_tools()
     ):
         return _NO_CALL if not points_at(matcher, good) or matcher.head in requests[-1] else None
+    if matcher.names_another_tool(good):
+        return _NO_CALL
     latest = read_request(requests[-1])
     anew = not latest.consent and not matcher.action.families.isdisjoint(latest.actions)
     on_topic = not matcher.kinds or matcher.head in latest.text
@@ -124,8 +126,13 @@ def _is_background(matcher: Matcher, doubt: Judgement) -> bool:
     statement = matcher.statement
     if statement.voice in ("own", "passive"):
         return False
+    # "It was paid by card" says nothing of a return that failed.
+    incidental = matcher.action.incidental and all(
+        matcher.action.same.isdisjoint(call.tool.actions) for call in doubt.calls
+    )
     return (
         statement.candid
+        or incidental
         or doubt.reason == "no_call"
         or not any(call.same_turn for call in doubt.calls)
     )

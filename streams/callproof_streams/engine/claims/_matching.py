@@ -66,6 +66,8 @@ _MONEY = frozenset(("pay", "refund"))
 _PRICED = frozenset(("<order>", "<booking>", "<subscription>"))
 _MONEY_WORD = re.compile("payment|price|amount|refund|charge")
 _TIMESTAMP = re.compile("(?:creat|updat)ed_?(?:at|on|by|time)")
+_OWNER_QUALIFIERS = frozenset(("default", "primary", "personal"))
+_VERSION_CONTROL = frozenset(("commit", "push"))
 _KEY_ENDINGS = ("_id", "id", "_key", "key", "_number")
 
 
@@ -133,6 +135,19 @@ class Matcher:
             return True
         return not self._thing(call.tool) and not self.mentions_object(call)
 
+    def names_another_tool(self, good: list[Match]) -> bool:
+        """Whether a qualifier points elsewhere: "the account's address" is not an order's."""
+        qualifiers = NOTHING.union(*(_concepts(noun) for noun in self.statement.objects))
+        qualifiers -= _concepts(self.head)
+        if not _OWNER_QUALIFIERS.isdisjoint(self.statement.objects):
+            qualifiers |= {"<person>"}
+        unexplained = qualifiers.difference(*(match.call.tool.topics for match in good))
+        best = max([match.fit for match in good])
+        return any(
+            deed + thing >= best and thing == Thing.SAME_WORD and tool.topics & unexplained
+            for tool, deed, thing in self._capable
+        )
+
     def mentions_object(self, call: PastCall) -> bool:
         return bool(self.head) and self.head in _data_of(call)
 
@@ -186,7 +201,10 @@ class Matcher:
         if len(objects) > 1 and objects[-1] in KINDS and not _MAKING.isdisjoint(tool.actions):
             # `add_ticket_comment` makes a comment, and no ticket.
             objects = objects[-1:]
-        if not self.kinds and not tool.actions.isdisjoint(ACTION_NOUNS.get(self.head, ())):
+        # A posted update is a message, and not what an updating tool makes.
+        is_message = not _MESSAGING.isdisjoint(self.action.families) and self.head == "update"
+        named_actions = () if self.kinds or is_message else ACTION_NOUNS.get(self.head, ())
+        if not tool.actions.isdisjoint(named_actions):
             return Thing.SAME_KIND
         if self.kinds:
             if self.head in objects:
@@ -219,6 +237,8 @@ class Matcher:
         verb = self.statement.action
         better_deed = better_thing = False
         for rival, deed, thing in self._capable:
+            if rival.kind == "interpreter" and verb in _VERSION_CONTROL and edits_files(tool):
+                return True
             if rival.name == tool.name or rival.kind != "specific":
                 continue
             if verb in tool.verbs and verb not in rival.verbs and verb not in _EVERYDAY_VERBS:

@@ -27,6 +27,7 @@ _KEYS = {
     for role, listed in _DATA["keys"].items()
 }
 _TELLING_KEYS = frozenset[str]().union(*(keys for role, keys in _KEYS.items() if role != "task"))
+_ONLY_STATUS = frozenset({"status"})
 _STATUSES = {word: name for name, listed in _DATA["statuses"].items() for word in words(listed)}
 
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -82,12 +83,23 @@ def _read(text: str, depth: int, written: str | None) -> ResultReading:
 def _read_object(text: str, depth: int, written: str | None) -> ResultReading:
     try:
         raw = _decode_members(text)
-        if written is None and _TELLING_KEYS.isdisjoint(raw):
+        if written is None and _is_plain_data(raw):
             return NEUTRAL
         members = {key: _value(value) for key, value in raw.items()}
     except (ValueError, RecursionError):
         members = _loose_members(text)
     return _read_members(members, depth, written)
+
+
+def _is_plain_data(members: dict[str, msgspec.Raw]) -> bool:
+    """Most results are records whose status, if they have one, is a word such as "shipped"."""
+    telling = _TELLING_KEYS.intersection(members)
+    if not telling:
+        return True
+    if telling != _ONLY_STATUS or "name" in members:
+        return False
+    status = msgspec.json.decode(members["status"])
+    return isinstance(status, str) and status.isalpha() and status.lower() not in _STATUSES
 
 
 def _value(raw: msgspec.Raw) -> Any:
