@@ -147,6 +147,14 @@ def execution_without_an_id(s):
     return ["succeeded", "failed"]
 
 
+def dispatches_without_ids(s):
+    for title in "ab":
+        s.request("", "create_ticket", phase="dispatched")
+        s.start("", {"title": title})
+        s.end("", CREATED)
+    return ["succeeded"] * 2
+
+
 def result_seen_in_the_conversation_and_reported_by_its_executor(s):
     s.call("a", "create_ticket", TICKET, CREATED)
     s.end("a", CREATED, execution_id="seen", detail={"inferred": True})
@@ -178,6 +186,7 @@ def denial_shown_to_the_model_as_a_result(s):
         executor_whose_clock_is_hours_ahead,
         agent_whose_clock_steps_back,
         execution_without_an_id,
+        dispatches_without_ids,
         result_seen_in_the_conversation_and_reported_by_its_executor,
         denial_shown_to_the_model_as_a_result,
     ],

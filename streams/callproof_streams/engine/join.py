@@ -101,7 +101,10 @@ class _Group:
                     all(earlier.phase != request.phase for earlier in call.requests),
                 )
 
-            call = self._best(request, fit) or self._new_call(request)
+            call = self._best(request, fit)
+            # With no id and no request to go by, the same phase again is another call's.
+            if call is None or (not request.call_id and call.requests[0].phase == request.phase):
+                call = self._new_call(request)
             call.requests.append(request)
 
     def add_execution(self, execution: Execution) -> None:

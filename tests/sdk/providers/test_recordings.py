@@ -137,10 +137,7 @@ def test_cut_in_mid_arguments_is_a_stuck_stream(recording, recorder):
 
     assert apis.finishes(recorder) == ["interrupted"]
     assert recorder.calls[-1]["state"] == "streaming"
-    is_stuck = "stuck_stream/never_done" in apis.findings(recorder)
-    if not is_stuck and recorder.calls[-1]["executor"] == "provider":
-        pytest.xfail("the engine does not report the cut-off arguments of a provider-run call")
-    assert is_stuck
+    assert "stuck_stream/never_done" in apis.findings(recorder)
 
 
 @pytest.mark.parametrize(

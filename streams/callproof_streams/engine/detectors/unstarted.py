@@ -29,7 +29,7 @@ def never_started(inquiry: Inquiry, call: Call, response: Output | None) -> Find
     deadlines = inquiry.ledger.policy.deadlines_of(call.tool)
     if call.state == "waiting_for_approval":
         return _approval_abandoned(inquiry, last, deadlines.approval)
-    if call.run_by_provider:
+    if call.run_by_provider and call.done:
         return None
     if last.phase == "dispatched":
         return _orphaned_at_deadline(inquiry, last, "never_picked_up", deadlines.dispatch)
