@@ -39,7 +39,7 @@ def test_a_call_that_its_response_never_closed_is_settled_without_a_timer():
     streamed(s, "a", "create_ticket")
     s.phase("a", "progress", response_id="r1")
     s.output(response_id="r1", finish="completed")
-    assert faults(s.run(then_seconds=3)) == [("stuck_stream", "never_done", "warning")]
+    assert faults(s.run(then_seconds=7)) == [("stuck_stream", "never_done", "warning")]
 
 
 def test_arguments_become_empty_in_translation():

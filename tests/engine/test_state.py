@@ -42,7 +42,7 @@ def test_a_restored_engine_keeps_its_deadlines_and_repeats_nothing():
     s.call("a", "get_ticket", {"id": 1}, CREATED)
     s.request("b", "create_ticket", TICKET)
     engine = fed(s.events)
-    before = engine.advance(START_MS + 5000)
+    before = engine.advance(START_MS + 10_000)
     after = restored(save(engine, {})).advance(START_MS + 61_000)
     assert [record["kind"] for record in after] == ["orphaned_call"]
     assert after[0]["revision"] > before[0]["revision"]

@@ -22,6 +22,9 @@ from callproof_streams.engine.verdicts import Verdicts
 # State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
 _REVISION_KEY = b"revision"
 
+# In mid-turn, events gather for this long, so that a call is judged once and not at every step.
+_BATCH_GRACES = 3
+
 # Asleep, a conversation takes a fraction of the memory, but waking it costs its length. So a
 # long one never sleeps, and only a very short one sleeps early to make room.
 _QUIET_MS = 300_000
@@ -47,6 +50,10 @@ class Engine:
         self._policy = policy or Policy()
         self._intake = Intake(self._policy, extractor or LexiconExtractor(self._policy))
         self._durable = durable
+        self._grace_ms = self._policy.timing.grace
+        self._batch_ms = max(
+            self._grace_ms, min(_BATCH_GRACES * self._grace_ms, self._policy.shortest_deadline())
+        )
         self._conversations: dict[str, Conversation] = {}
         self._awake = 0
         self._schedule: list[tuple[int, str]] = []
@@ -81,8 +88,10 @@ class Engine:
             journal.resumed and conversation.saw_before_expiry(event, self._expired)
         ):
             return
-        conversation.add(ledger, self._intake.read(event, at_ms))
-        due_ms = at_ms + self._policy.timing.grace
+        fact = self._intake.read(event, at_ms)
+        conversation.add(ledger, fact)
+        ends_turn = isinstance(fact, Output) and fact.turn_ended
+        due_ms = at_ms + (self._grace_ms if ends_turn else self._batch_ms)
         if journal.wake_ms is None or due_ms < journal.wake_ms:
             journal.wake_ms = due_ms
             self._look_at(conversation, due_ms)
@@ -98,7 +107,7 @@ class Engine:
         """Like `advance`, for a caller who knows that no event is still on its way."""
         policy = self._policy
         settling = (policy.deadlines_of(tool).settle for tool in ("", *policy.tools))
-        skipped_ms = max(policy.timing.grace, policy.timing.gap, *settling)
+        skipped_ms = max(self._batch_ms, policy.timing.gap, *settling)
         self._clock_ms = max(self._clock_ms, now_ms + skipped_ms)
         return self._run(Moment(self._clock_ms, now_ms, self._hold_ms))
 
@@ -182,7 +191,7 @@ class Engine:
             journal.last_event_ms = at_ms
             conversation = Conversation(conversation_id, journal)
             self._conversations[conversation_id] = conversation
-            self._look_at(conversation, at_ms + self._policy.timing.grace)
+            self._look_at(conversation, at_ms + self._batch_ms)
         return conversation
 
     def _wake(self, conversation: Conversation) -> Verdicts:

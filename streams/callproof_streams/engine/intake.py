@@ -1,6 +1,7 @@
 """Reduces an event to a fact. Text is read here, once, and only excerpts are kept."""
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -32,7 +33,7 @@ _MAX_WORDS = 32
 _WORD_CHARS = 128
 
 # A retry often differs from the first attempt in these alone.
-_ABOUT_THE_ATTEMPT = re.compile(r"time_?out|retries|^attempt$|^idempotency_?key$", re.IGNORECASE)
+_ABOUT_THE_ATTEMPT = re.compile(r"time_?out|retries|^attempt$|idempotency", re.IGNORECASE)
 _decode_json = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -214,8 +215,9 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
         return None
     if names and any(name in values for name in names):
         values = {name: values.get(name) for name in names}
-    elif _ABOUT_THE_ATTEMPT.search("\n".join(values)):
-        values = {k: v for k, v in values.items() if not _ABOUT_THE_ATTEMPT.search(k)}
+    else:
+        for name in _about_the_attempt(tuple(values)):
+            del values[name]
     return blake2b(_encode_sorted(values), digest_size=8).hexdigest()
 
 
@@ -224,6 +226,11 @@ def _delivery(envelope: _Envelope, shown: Record) -> Delivery:
     call = (shown["call_id"], shown["tool"])
     read = (get("is_error"), get("result_digest"), _cap(get("excerpt")))
     return Delivery(*envelope[:-1], None, *call, *read)
+
+
+@lru_cache(maxsize=1024)
+def _about_the_attempt(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(_ABOUT_THE_ATTEMPT.search, names))
 
 
 def _capped(statement: Statement) -> Statement:

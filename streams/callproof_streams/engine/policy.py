@@ -80,6 +80,10 @@ class Policy(Section):
             return self.deadlines
         return self.deadlines.model_copy(update=own.model_dump(exclude_unset=True))
 
+    def shortest_deadline(self) -> int:
+        every = (self.deadlines, *map(self.deadlines_of, self.tools))
+        return min(self.timing.gap, *(ms for deadlines in every for _, ms in deadlines))
+
 
 def describe_problems(error: ValidationError) -> str:
     return "; ".join(
