@@ -45,6 +45,9 @@ class Codec:
     def encode(self, record: Record) -> bytes:
         """Fields that have a default may be left out. Raises `RegistryError`."""
         topic = record["type"]
+        if labels := record.get("labels"):
+            # Named, a union's branch is not validated first: a quarter of the encoding.
+            record = record | {"labels": ("callproof.Labels", labels)}
         buffer = BytesIO()
         buffer.write(self._headers.get(topic) or self._new_header(topic))
         fastavro.schemaless_writer(buffer, _parsed_current(topic), record)

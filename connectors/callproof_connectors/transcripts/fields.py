@@ -1,6 +1,5 @@
 """The parts of a message as the fields of events, for transcripts and spans alike."""
 
-import unicodedata
 from collections.abc import Iterable
 
 from callproof._masking.content import snapshot
@@ -61,9 +60,7 @@ def offered(tools: Iterable[Tool]) -> list[Record]:
 
 
 def said(parts: list[Part]) -> str | None:
-    text = "\n".join(part.text for part in parts if isinstance(part, AssistantText))
-    # Korean that has passed through macOS may be stored letter by letter.
-    return unicodedata.normalize("NFC", text) or None
+    return "\n".join(part.text for part in parts if isinstance(part, AssistantText)) or None
 
 
 def finish(parts: list[Part]) -> str:

@@ -136,9 +136,6 @@ class KafkaDestination:
         for line in list(segment.lines):
             try:
                 event = msgspec.json.decode(line)
-                if labels := event.get("labels"):
-                    # Named, a union's branch is not validated first: a quarter of the encoding.
-                    event["labels"] = ("callproof.Labels", labels)
                 topic = self._settings.topic(event["type"])
                 messages.append((topic, self._codec.encode(event), event["conversation_id"]))
             except RegistryError:

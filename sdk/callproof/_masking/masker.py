@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -137,6 +138,9 @@ class Masker:
         if self.mode == "digests":
             record[field] = None
             return
+        if field in ("text", "user_request"):
+            # Korean that has passed through macOS may be stored letter by letter.
+            text = unicodedata.normalize("NFC", text)
         if field in ("expected", "observed") and self.mode == "masked":
             text = self._scrubber.field(record["name"], cut(text, CONTENT_CHARS))
         record[field] = self.text(text, _CONTENT[field])
