@@ -1,7 +1,9 @@
 """Finds a command by name and imports only that one."""
 
 import importlib
+import io
 import logging
+import sys
 from typing import NamedTuple
 
 import click
@@ -68,6 +70,9 @@ class _LazyGroup(click.Group):
 )
 def main(log_level: str) -> None:
     """Checks what agents say they did against what their tools really did."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     for package in ("callproof", "callproof_cli", "callproof_connectors", "callproof_streams"):
         logging.getLogger(package).setLevel(log_level.upper())

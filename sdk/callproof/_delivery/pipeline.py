@@ -60,7 +60,8 @@ class Pipeline:
     def start(self) -> None:
         """Raises `ValueError` if the destination can never work."""
         self._started = True
-        if not self._config.sample_rate:
+        # A thread started during interpreter shutdown never runs, and starting it hangs.
+        if not self._config.sample_rate or sys.is_finalizing():
             return
         if self._config.file:
             from callproof._delivery.file import FileDestination
