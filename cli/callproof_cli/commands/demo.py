@@ -14,12 +14,17 @@ from callproof_cli.demo.faulty import FAULTY, POLICY
 from callproof_cli.demo.honest import HONEST
 from callproof_cli.demo.pipeline import Pipeline, in_background, running
 from callproof_cli.demo.report import report_input, report_scenes
-from callproof_cli.demo.traffic import SCENES, play_each_once, play_until_stopped
+from callproof_cli.demo.traffic import (
+    SCENES,
+    play_each_once,
+    play_files,
+    play_until_stopped,
+    policy_for_files,
+)
 from callproof_cli.input_files import InputFiles
 from callproof_cli.options import EXISTING_FILE, read_policy
 from callproof_cli.service import stop_on_signal
 from callproof_connectors.http import Listener
-from callproof_connectors.transcripts.replaying import _events
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
 
@@ -48,7 +53,7 @@ def command(paths: tuple[Path, ...], policy_path: Path | None, serve: bool, port
     """
     if policy_path and not paths:
         raise click.UsageError("--policy needs --input: the scripted agents have their own.")
-    policy = read_policy(policy_path) if paths else POLICY
+    policy = policy_for_files(read_policy(policy_path)) if paths else POLICY
     logging.getLogger("callproof_streams").setLevel(logging.WARNING)
     click.echo("Starting the built-in broker, the worker and the sink.", err=True)
     with (
@@ -63,7 +68,7 @@ def command(paths: tuple[Path, ...], policy_path: Path | None, serve: bool, port
 
 
 def _run_input(pipeline: Pipeline, files: InputFiles, url: str) -> None:
-    pipeline.feed(_events(files))
+    play_files(pipeline, files)
     report_input(pipeline.client)
     if url:
         click.echo(f"\nOpen {url}/ and press Ctrl-C to end.")
@@ -76,7 +81,7 @@ def _run_scenes(pipeline: Pipeline, url: str) -> None:
     play_each_once(pipeline)
     report_scenes(pipeline.client, SCENES, examples=[HONEST[0], FAULTY[0]])
     if url:
-        click.echo(f"\nOpen {url}/?range=15m&live=on and press Ctrl-C to end.")
+        click.echo(f"\nOpen {url}/?range=5m&live=on and press Ctrl-C to end.")
         play_until_stopped(pipeline)
 
 

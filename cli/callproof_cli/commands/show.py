@@ -27,3 +27,7 @@ def command(conversation: str, page: int, clickhouse: ClickHouseSettings) -> Non
     print_timeline(timeline)
     if timeline.pages > 1:
         click.echo(f"Page {timeline.page:,} of {timeline.pages:,}. Choose another with --page.")
+    if timeline.pages_with_anomalies:
+        click.echo(
+            f"Pages with open anomalies: {', '.join(map(str, timeline.pages_with_anomalies))}"
+        )

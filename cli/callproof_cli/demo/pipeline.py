@@ -55,13 +55,18 @@ class Pipeline:
         publisher = Publisher(
             self._kafka, Masker(key=_DIGEST_KEY), timeout_seconds=_PATIENCE_SECONDS
         )
-        for step in _steps(events):
+        for number, step in enumerate(_steps(events)):
+            if number:
+                self._catch_up()
             publisher.publish(step)
-            self.settle()
 
-    def settle(self) -> None:
-        """Returns once ClickHouse has all that was sent, and the verdicts now due."""
+    def settle(self, *, after_ms: int) -> None:
+        """Returns once ClickHouse has all that was sent, and the verdicts due `after_ms` later."""
         callproof.flush(_PATIENCE_SECONDS)
+        self.pause(after_ms / 1000)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         # A partition is judged in time order, so the verdict on a probe follows all earlier ones.
         stuck = self._canary.probe(self.stop, timeout=_PATIENCE_SECONDS)
         self.pause(0)

@@ -1,4 +1,4 @@
-"""Plays the scenes."""
+"""What goes into the pipeline: the scenes, or a user's files."""
 
 import itertools
 import random
@@ -7,18 +7,33 @@ from concurrent.futures import ThreadPoolExecutor
 from callproof_cli.demo.faulty import FAULTY, POLICY
 from callproof_cli.demo.honest import HONEST
 from callproof_cli.demo.pipeline import Pipeline
+from callproof_cli.input_files import InputFiles
+from callproof_connectors.transcripts.replaying import _events
+from callproof_streams.engine.engine import _BATCH_GRACES
+from callproof_streams.engine.policy import Policy, Timing
 
 SCENES = [*HONEST, *FAULTY]
 
 _FAULTY_SHARE = 0.15
+# Nothing in a file is still on its way, and a short grace gives the same final verdicts.
+_TIMING_FOR_FILES = Timing.model_validate({"grace": "500ms"})
+
+
+def policy_for_files(policy: Policy) -> Policy:
+    return policy.model_copy(update={"timing": _TIMING_FOR_FILES})
+
+
+def play_files(pipeline: Pipeline, files: InputFiles) -> None:
+    """Returns once ClickHouse has their verdicts, also on a turn that never ends."""
+    pipeline.feed(_events(files))
+    pipeline.settle(after_ms=_BATCH_GRACES * _TIMING_FOR_FILES.grace)
 
 
 def play_each_once(pipeline: Pipeline) -> None:
     """Returns once ClickHouse has their verdicts. A conversation is named after its scene."""
     with ThreadPoolExecutor(len(SCENES)) as agents:
         list(agents.map(lambda scene: scene.play(scene.name), SCENES))
-    pipeline.pause(POLICY.timing.gap / 1000)  # The longest deadline.
-    pipeline.settle()
+    pipeline.settle(after_ms=POLICY.timing.gap)  # The longest deadline.
 
 
 def play_until_stopped(pipeline: Pipeline) -> None:

@@ -25,7 +25,7 @@ class Period(NamedTuple):
 
 
 PERIODS = {
-    "15m": Period("15 minutes", timedelta(seconds=15), 60),
+    "5m": Period("5 minutes", timedelta(seconds=5), 60),
     "1h": Period("hour", timedelta(minutes=1), 60),
     "24h": Period("24 hours", timedelta(minutes=30), 48),
     "7d": Period("7 days", timedelta(hours=3), 56),

@@ -14,11 +14,12 @@ from callproof_connectors.evidence.completion import (
 )
 from callproof_connectors.evidence.reading import IN_CONVERSATION, Row, select
 from callproof_schemas import topics
+from callproof_streams.engine.engine import _BATCH_GRACES
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.records import _MAX_EVENT_IDS
 
 # From a verdict falling due to its row in ClickHouse, with room to spare.
-_VERDICT_TRAVEL_MS = 8000
+_VERDICT_TRAVEL_MS = 4000
 
 _REQUEST = "coalesce({request:Nullable(String)}, request_id)"
 _IN_SCOPE = f"{IN_CONVERSATION} AND request_id = {_REQUEST}"
@@ -123,7 +124,7 @@ class Scope:
             "verified_tools": [
                 tool for tool, rule in policy.tools.items() if rule.complete_on == "verification"
             ],
-            "judging_ms": policy.timing.grace + _VERDICT_TRAVEL_MS,
+            "judging_ms": _BATCH_GRACES * policy.timing.grace + _VERDICT_TRAVEL_MS,
             "gap_ms": policy.timing.gap,
         }
 

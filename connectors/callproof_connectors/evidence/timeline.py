@@ -56,6 +56,13 @@ _ANOMALIES = f"""
     FROM anomalies WHERE {IN_CONVERSATION} AND hasAny(evidence, {{events:Array(String)}})
     ORDER BY status, due_at, id LIMIT {10 * EVENTS_PER_PAGE}
 """
+_PAGES_WITH_ANOMALIES = f"""
+    SELECT DISTINCT intDiv(position - 1, {EVENTS_PER_PAGE}) + 1 AS page
+    FROM (SELECT event_id, row_number() OVER ({_ORDER}) AS position FROM events WHERE {_SHOWN})
+    WHERE event_id IN (
+        SELECT evidence[1] FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open')
+    ORDER BY page DESC LIMIT 20
+"""
 
 
 @dataclass
@@ -119,6 +126,8 @@ class Timeline(NamedTuple):
     turns: list[Turn]
     page: int
     pages: int
+    pages_with_anomalies: list[int]
+    """The last few, and none if there is only one page."""
 
 
 def read_timeline(client: Client, conversation_id: str, page: int = 1) -> Timeline | None:
@@ -140,7 +149,10 @@ def read_timeline(client: Client, conversation_id: str, page: int = 1) -> Timeli
         layout.add_event(event)
     for anomaly in read(_ANOMALIES, events=ids):
         layout.add_anomaly(anomaly)
-    return Timeline(conversation_id, _labels(events), list(layout.turns.values()), page, pages)
+    troubled = sorted(row["page"] for row in read(_PAGES_WITH_ANOMALIES)) if pages > 1 else []
+    return Timeline(
+        conversation_id, _labels(events), [*layout.turns.values()], page, pages, troubled
+    )
 
 
 def _labels(events: list[Row]) -> dict[str, str]:

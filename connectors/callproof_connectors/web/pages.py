@@ -1,7 +1,7 @@
 """The pages. Templates escape all that they are given, and no page has a script."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import get_args
 from urllib.parse import quote, urlencode
 
 from aiohttp import web
@@ -31,7 +31,7 @@ _CHOICES = {
 
 
 class _Recent(BaseModel):
-    range: Literal["15m", "1h", "24h", "7d", "30d"] = "24h"
+    range: str = Field("24h", pattern=f"^({'|'.join(PERIODS)})$")
 
 
 class _Paged(BaseModel):
