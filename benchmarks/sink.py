@@ -22,7 +22,7 @@ _RESULT = [{"order": f"W{number}", "status": "pending", "items": 3} for number i
 
 
 def conversation() -> tuple[list[Record], list[Record]]:
-    """Its events, and the outputs of a worker that publishes each call twice."""
+    """Its events, and every revision that the engine publishes for them."""
     script = Script(labels={"tenant": "acme", "release": "1.4"}, start_ms=int(time.time() * 1000))
     for number in range(4):
         script.request(f"call_{number}", "cancel_order", {"order": f"W{number}"}, model="model-1")
