@@ -1,18 +1,16 @@
 """Fixtures that several test packages share."""
 
-import os
-
 import pytest
 
 from tests.support import servers
+from tests.support.required import require
 
 
 @pytest.fixture(scope="session")
 def java():
     """Skips the test where real servers cannot run. In CI, that is a failure."""
-    if missing := servers.missing_tools():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"real Apache Kafka needs Java and Maven; not on PATH: {', '.join(missing)}")
+    missing = ", ".join(servers.missing_tools())
+    require(not missing, f"real Apache Kafka needs Java and Maven; not on PATH: {missing}")
 
 
 @pytest.fixture(scope="session")

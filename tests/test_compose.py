@@ -17,6 +17,7 @@ from callproof_cli.main import main
 from callproof_cli.service import METRICS_PORTS
 from callproof_connectors.alerts import endpoints
 from tests.support.grafana import provisioned
+from tests.support.required import require
 
 ROOT = Path(__file__).parents[1]
 OURS = [
@@ -34,9 +35,7 @@ def services():
     compose = shutil.which("docker-compose") or shutil.which(
         ROOT / ".cache/compose/bin/docker-compose"
     )
-    if not compose:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("docker-compose is not on PATH")
+    require(compose, "docker-compose is not on PATH")
     done = subprocess.run(
         [compose, "--env-file", os.devnull, "config", "--format", "json"],
         cwd=ROOT,

@@ -1,7 +1,6 @@
 """Output records for alert rules, and receivers to deliver to, all on loopback."""
 
 import json
-import os
 import shutil
 import subprocess
 import threading
@@ -9,9 +8,9 @@ import tomllib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
-import pytest
 
 from callproof_connectors.alerts.rules import Rules
+from tests.support.required import require
 from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 
@@ -21,10 +20,8 @@ WEBHOOK_SECRET = "whsec_" + "c2VjcmV0" * 4
 
 
 def require_program(name):
-    if not shutil.which(name):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{name} is not on PATH (Debian's prometheus and prometheus-alertmanager)")
-    return name
+    packages = "Debian's prometheus and prometheus-alertmanager"
+    return require(shutil.which(name), f"{name} is not on PATH ({packages})")
 
 
 def rules_from(text):

@@ -13,6 +13,7 @@ import callproof
 from callproof.integrations.mcp import instrument
 from tests.support.frameworks import ROOT, findings, of_type, run_elsewhere, states
 from tests.support.mcp_scenarios import SCENARIOS, attempt, call_tool, connect, list_tools, play
+from tests.support.required import require
 
 MCP_1 = ROOT / ".cache" / "mcp1"
 
@@ -21,12 +22,10 @@ MCP_1 = ROOT / ".cache" / "mcp1"
 def played(request):
     if request.param == "2.":
         outcomes = {title: asyncio.run(play(title)) for title in SCENARIOS}
-    elif MCP_1.is_dir():
+    else:
+        require(MCP_1.is_dir(), "MCP 1.x is not installed: run `make mcp1`")
         env = {**os.environ, "PYTHONPATH": str(MCP_1)}
         outcomes = run_elsewhere("tests.support.mcp_scenarios", env=env)
-    else:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("MCP 1.x is not installed: run `make mcp1`")
     assert outcomes["honest"]["version"].startswith(request.param)
     return outcomes
 
