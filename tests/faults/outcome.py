@@ -22,6 +22,8 @@ class Outcome:
     rows: int = 0
     lost: list = field(default_factory=list)
     """Rows that ClickHouse should hold and does not, as they should be."""
+    unpublished: list = field(default_factory=list)
+    """Those of them that Kafka lacks too, which clears the sink."""
     unexpected: list = field(default_factory=list)
     """Rows that it holds and should not, such as a false anomaly left open."""
     doubled: list = field(default_factory=list)
@@ -35,6 +37,7 @@ class Outcome:
     def misses(self):
         found = {
             "lost": self.lost,
+            "unpublished": self.unpublished,
             "unexpected": self.unexpected,
             "doubled": self.doubled,
             "false pages": self.false_pages,
@@ -58,6 +61,7 @@ def compare(pipeline, client, policy):
         if record["revision"] <= revisions.get(record["id"], -1):
             outcome.doubled.append(record)
         revisions[record["id"]] = record["revision"]
+    outcome.unpublished = [each for each in expected if each["id"] not in revisions]
     letters = read_topic(kafka, topics.DEAD_LETTERS)
     places = Counter((each["topic"], each["partition"], each["offset"]) for each in letters)
     outcome.doubled += [place for place, count in places.items() if count > 1]

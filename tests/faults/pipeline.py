@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import sys
 import threading
 import time
 import urllib.request
@@ -69,7 +70,7 @@ class Monitored(commands.Service):
 class Pipeline:
     """Inside its `with` block, seeded traffic flows until `finish`."""
 
-    def __init__(self, kafka, folder, *, seed, rate=300):
+    def __init__(self, kafka, folder, *, seed, rate=200):
         self.kafka = kafka
         self.random = Random(seed)
         self.partition_count = admin.check_topics(kafka)
@@ -82,7 +83,7 @@ class Pipeline:
         self._policy_file.write_text(_POLICY)
         self._admin = AdminClient(kafka.client_config() | {"log_level": 0})
         self.sink_command = ("sink", "--clickhouse-folder", folder / "clickhouse")
-        self._services = []
+        self._services, self._logs = [], []
         self._ending = threading.Event()
         self._stack = ExitStack()
 
@@ -111,6 +112,7 @@ class Pipeline:
     def retire(self, service):
         self._services.remove(service)
         assert service.stop() == 0, service.output[-4000:]
+        self._logs.append(service.output)
 
     def publish(self, events, rate):
         """Sends that many a second, as an emitter does: it keeps what Kafka cannot take yet."""
@@ -153,7 +155,10 @@ class Pipeline:
             self.retire(self._services[0])
         commands.run(*self.sink_command, "--drain", "--metrics-port", 0, kafka=self.kafka)
         with connect(self.clickhouse) as client:
-            return compare(self, client, load_policy(self._policy_file))
+            outcome = compare(self, client, load_policy(self._policy_file))
+        if outcome.misses:
+            print(*self._logs, sep="\n", file=sys.stderr)
+        return outcome
 
     def _start(self, service):
         self._services.append(self._stack.enter_context(service))

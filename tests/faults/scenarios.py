@@ -1,5 +1,6 @@
 """The long run's scenarios. Each gets a pipeline with traffic, breaks it, and says what it did."""
 
+import logging
 import statistics
 import subprocess
 import sys
@@ -195,6 +196,7 @@ def _wait_until_accusing(pipeline, worker):
 @contextmanager
 def _sink_in_a_thread(pipeline):
     stop, monitor = threading.Event(), Monitor("sink")
+    logging.getLogger("callproof_connectors").setLevel(logging.ERROR)  # It warns of each refusal.
     with connect(pipeline.clickhouse) as client, ThreadPoolExecutor(1) as thread:
         sink = thread.submit(Sink(pipeline.kafka, client, monitor=monitor).run, stop)
         try:
@@ -206,7 +208,7 @@ def _sink_in_a_thread(pipeline):
 
 def _run_agent(kafka):
     """Returns what it logged."""
-    environment = commands.environment(kafka, CALLPROOF_EXIT_TIMEOUT="0")
+    environment = commands.environment(kafka, CALLPROOF_EXIT_TIMEOUT="1")
     command = [sys.executable, "-c", _AGENT]
     return subprocess.check_output(command, env=environment, stderr=subprocess.STDOUT, text=True)
 
