@@ -193,8 +193,9 @@ class Store:
             raise KafkaException(KafkaError(KafkaError._DESTROY, "the partition was given up"))
 
     def _close_producer(self) -> None:
+        # `close` would try to abort an open transaction. That is left to the next owner.
         self._producer.purge()
-        self._producer.close()
+        del self._producer
 
 
 def _key(output: Record) -> bytes:
