@@ -223,9 +223,15 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
 
 def _delivery(envelope: _Envelope, shown: Record) -> Delivery:
     get = shown.get
-    call = (shown["call_id"], shown["tool"])
-    read = (get("is_error"), get("result_digest"), _cap(get("excerpt")))
-    return Delivery(*envelope[:-1], None, *call, *read)
+    return Delivery(
+        *envelope[:-1],
+        None,
+        shown["call_id"],
+        shown["tool"],
+        get("is_error"),
+        get("result_digest"),
+        _cap(get("excerpt")),
+    )
 
 
 @lru_cache(maxsize=1024)
