@@ -45,7 +45,7 @@ class Codec:
     def encode(self, record: Record) -> bytes:
         """Fields that have a default may be left out. Raises `RegistryError`."""
         topic = record["type"]
-        if labels := record.get("labels"):
+        if (labels := record.get("labels")) is not None:
             # Named, a union's branch is not validated first: a quarter of the encoding.
             record = record | {"labels": ("callproof.Labels", labels)}
         buffer = BytesIO()
@@ -74,7 +74,7 @@ class Codec:
             raise UnreadableRecordError("malformed", "bytes are left over after the record")
         record["type"] = topic
         if topic in topics.INPUTS:
-            check_event(record)
+            check_event(record, len(payload))
         return record
 
     def _new_header(self, topic: str) -> bytes:

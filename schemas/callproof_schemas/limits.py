@@ -12,7 +12,7 @@ _REQUIRED_NAMES = ("event_id", "conversation_id", "producer_id")
 _NAMES = (*_REQUIRED_NAMES, "request_id", "agent", "call_id", "tool", "execution_id")
 
 
-def check_event(event: Record) -> None:
+def check_event(event: Record, encoded_bytes: int = MAX_EVENT_BYTES) -> None:
     """Refuses what the Avro types allow and the pipeline cannot hold."""
     for name in _REQUIRED_NAMES:
         if not event[name]:
@@ -28,7 +28,9 @@ def check_event(event: Record) -> None:
         raise UnreadableRecordError(
             "invalid_event", "occurred_at is not a time from 1970 to 2099, in microseconds"
         )
-    if (labels := event.get("labels")) and _label_chars(labels) > MAX_LABEL_CHARS:
+    # Labels are slow to count, and cannot hold more than the whole event does.
+    labels = encoded_bytes > MAX_LABEL_CHARS and event.get("labels")
+    if labels and _label_chars(labels) > MAX_LABEL_CHARS:
         raise UnreadableRecordError(
             "invalid_event", f"labels hold more than {MAX_LABEL_CHARS} characters"
         )

@@ -236,19 +236,21 @@ def test_records_wait_for_a_registry_that_is_down():
         calls = itertools.count()
 
         def decode(self, topic, payload):
-            if next(self.calls) == 2:
+            if next(self.calls) == 3:
                 raise RegistryError("down")
             return super().decode(topic, payload)
 
     driver = Driver(codec=Flaky())
+    driver.append_bytes("model-output", "c1", b"garbage")
     driver.append(*honest())
     with pytest.raises(RegistryError):
         driver.run(1)
     driver.commit()
     assert driver.checkpoint.offsets == NOTHING_READ.offsets
     driver.run(5)
-    assert not driver.of("dead-letters")
+    assert [each["cause"] for each in driver.of("dead-letters")] == ["not_avro"]
     assert [each["state"] for each in driver.of("calls")] == ["succeeded"]
+    assert not driver.of("anomalies")
 
 
 def test_an_event_that_breaks_the_engine_becomes_a_dead_letter(monkeypatch):
