@@ -64,6 +64,16 @@ def test_a_sleeping_conversation_wakes_with_all_it_knew():
     assert (states(records), faults(records)) == (["succeeded"], [])
 
 
+@pytest.mark.parametrize(("count", "awake"), [(100, 100), (1000, 400)])
+def test_quiet_conversations_sleep_early_only_in_a_crowd(count, awake):
+    engine = fed(Script(f"c{n}").request("a", "create_ticket", TICKET) for n in range(count))
+    for seconds in (10, 11):
+        engine.advance(START_MS + seconds * 1000)
+        engine.take_state()
+    assert engine._awake == awake
+    assert len(faults(engine.advance(START_MS + 61_000))) == count
+
+
 def test_expiry_deletes_every_page_and_is_remembered_across_a_restart():
     s = Script()
     s.call("a", "create_ticket", TICKET, CREATED)

@@ -5,10 +5,11 @@ overrule any earlier phase. Among several attempts, the one that did the most wi
 is not undone by a later failure, and a failed retry does not clear an unknown outcome.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from callproof_streams.engine.claims import PastCall
 from callproof_streams.engine.facts import (
     Arguments,
     CallFact,
@@ -19,6 +20,9 @@ from callproof_streams.engine.facts import (
     Request,
     Start,
     Verification,
+    from_one_producer,
+    position_of,
+    seq_of,
 )
 
 OPENING_PHASES = frozenset({"opened", "progress", "arguments_done"})
@@ -64,13 +68,16 @@ class Execution(Struct, eq=False, gc=False):
     first: Start | End
     start: Start | None
     ends: list[End]
+    end: End | None = None
+    """The last of `ends` that is final, or else the last."""
+    inferred: bool = False
 
-    @property
-    def end(self) -> End | None:
-        for end in reversed(self.ends):
-            if end.outcome in FINAL_OUTCOMES:
-                return end
-        return self.ends[-1] if self.ends else None
+    def add_ends(self, ends: Iterable[End]) -> None:
+        for end in ends:
+            self.ends.append(end)
+            settled = self.end is not None and self.end.outcome in FINAL_OUTCOMES
+            if not settled or end.outcome in FINAL_OUTCOMES:
+                self.end = end
 
     @property
     def state(self) -> str:
@@ -79,9 +86,10 @@ class Execution(Struct, eq=False, gc=False):
             return "denied"
         return end.outcome if end else "running"
 
-    @property
-    def inferred(self) -> bool:
-        return isinstance(self.first, End) and self.first.inferred
+    def restricted_to(self, keep: Callable[[Fact], bool]) -> "Execution":
+        earlier = Execution(self.first, self.start, [], inferred=self.inferred)
+        earlier.add_ends(filter(keep, self.ends))
+        return earlier
 
 
 class Call(Struct, eq=False, gc=False):
@@ -97,6 +105,10 @@ class Call(Struct, eq=False, gc=False):
     id: str = ""
     replaced: bool = False
 
+    facts: Sequence[CallFact] = ()
+    tool: str = ""
+    operation: tuple[str, str] | None = None
+    """The tool and the business key."""
     done: Request | None = None
     """The request event that completed the arguments."""
     phase: Request | None = None
@@ -104,11 +116,20 @@ class Call(Struct, eq=False, gc=False):
     arguments: Arguments | None = None
     attempt: Execution | None = None
     """The execution that decides the state."""
+    end: End | None = None
+    """That of `attempt`."""
     verification: Verification | None = None
     """The read-back that decides the state."""
     state: str = "requested"
 
+    as_past: PastCall | None = None
+    """How the latest claim that came after all of it saw it."""
+    _last: CallFact | None = None
+
     def conclude(self) -> None:
+        self.position = position_of(self.first)
+        self.facts = facts = self._collect_facts()
+        self.tool = self.first.tool or next((fact.tool for fact in facts if fact.tool), "")
         self._conclude_requests()
         if executions := self.executions:
             self.attempt = attempt = (
@@ -116,12 +137,23 @@ class Call(Struct, eq=False, gc=False):
                 if len(executions) == 1
                 else max(reversed(executions), key=lambda each: _ATTEMPT_RANK[each.state])
             )
+            self.end = attempt.end
             if not self._phase_overrules(attempt):
                 self.state = attempt.state
             if self.arguments is None and attempt.start:
                 self.arguments = attempt.start.arguments
         if self.verifications:
             self._conclude_verifications()
+        if self.arguments and self.arguments.business_key:
+            self.operation = self.tool, self.arguments.business_key
+
+    def _collect_facts(self) -> list[CallFact]:
+        facts: list[CallFact] = [*self.requests]
+        for execution in self.executions:
+            if execution.start:
+                facts.append(execution.start)
+            facts += execution.ends
+        return [*facts, *self.verifications, *self.deliveries]
 
     def _conclude_requests(self) -> None:
         furthest = 0
@@ -171,38 +203,23 @@ class Call(Struct, eq=False, gc=False):
             return "succeeded"
         return self.state
 
-    @property
-    def tool(self) -> str:
-        return self.first.tool or next((fact.tool for fact in self.facts() if fact.tool), "")
-
-    @property
-    def end(self) -> End | None:
-        return self.attempt.end if self.attempt else None
+    def wholly_precedes(self, other: Fact) -> bool:
+        if self._last is None and from_one_producer(self.facts):
+            self._last = max(self.facts, key=seq_of)
+        if self._last and self._last.producer_id == other.producer_id:
+            return self._last.seq < other.seq
+        return all(fact.precedes(other) for fact in self.facts)
 
     @property
     def run_by_provider(self) -> bool:
         return bool(self.requests) and self.requests[0].executor != "client"
 
-    def facts(self) -> Iterator[CallFact]:
-        yield from self.requests
-        for execution in self.executions:
-            if execution.start:
-                yield execution.start
-            yield from execution.ends
-        yield from self.verifications
-        yield from self.deliveries
-
     def restricted_to(self, keep: Callable[[Fact], bool]) -> "Call":
         """The call as it stood when only the kept facts had happened."""
-        executions = [
-            Execution(each.first, each.start, [end for end in each.ends if keep(end)])
-            for each in self.executions
-            if keep(each.first)
-        ]
         earlier = Call(
             self.first,
             [request for request in self.requests if keep(request)],
-            executions,
+            [each.restricted_to(keep) for each in self.executions if keep(each.first)],
             [verification for verification in self.verifications if keep(verification)],
             [],
         )

@@ -10,7 +10,7 @@ from callproof_streams.engine.verdicts import Verdicts
 
 
 class Conversation:
-    __slots__ = ("_floors", "_labels", "id", "journal", "scheduled_ms", "verdicts")
+    __slots__ = ("_floors", "_labels", "_set_labels", "id", "journal", "scheduled_ms", "verdicts")
 
     def __init__(self, conversation_id: str, journal: Journal) -> None:
         self.id = conversation_id
@@ -19,6 +19,7 @@ class Conversation:
         self.scheduled_ms: int | None = None
         self._floors: dict[str, int] = {}
         self._labels: Record | None = None
+        self._set_labels: Record | None = None
 
     def wake(self, policy: Policy) -> Verdicts:
         """Every subject starts stale, so the next update judges all of them again."""
@@ -30,7 +31,7 @@ class Conversation:
         return self.verdicts
 
     def sleep(self) -> None:
-        self.verdicts = self._labels = None
+        self.verdicts = self._labels = self._set_labels = None
 
     def saw_before_expiry(self, event: Record, expired: Expired) -> bool:
         producer_id = event["producer_id"]
@@ -41,10 +42,10 @@ class Conversation:
 
     def add(self, ledger: Ledger, fact: EventFact) -> None:
         # Labels rarely change, and a copy on every fact would double its size.
-        if fact.labels == self._labels:
-            fact.labels = self._labels
-        else:
-            self._labels = fact.labels
+        if fact.labels != self._labels:
+            self._labels = labels = fact.labels
+            self._set_labels = labels and {key: value for key, value in labels.items() if value}
+        fact.labels = self._set_labels
         ledger.add(fact)
         self.journal.note_fact(fact)
 

@@ -26,11 +26,11 @@ _REVISION_KEY = b"revision"
 _BATCH_GRACES = 3
 
 # Asleep, a conversation takes a fraction of the memory, but waking it costs its length. So a
-# long one never sleeps, and only a very short one sleeps early to make room.
+# long one never sleeps, and where many are awake, the shorter one is the sooner it does.
 _QUIET_MS = 300_000
 _SLEEPS_UP_TO_FACTS = 1000
-_CROWDED = 4000
-_NAPS_UP_TO_FACTS = 16
+_CROWDED = 400
+_CROWDED_QUIET_MS_A_FACT = 500
 
 
 class Engine:
@@ -241,9 +241,11 @@ class Engine:
             self.forget(conversation.id)
             return
         if conversation.verdicts and self._durable and journal.fact_count <= _SLEEPS_UP_TO_FACTS:
-            crowded = self._awake > _CROWDED and journal.fact_count <= _NAPS_UP_TO_FACTS
-            if quiet_ms < _QUIET_MS and not crowded:
-                self._look_at(conversation, journal.last_event_ms + _QUIET_MS)
+            sleeps_after_ms = min(_QUIET_MS, journal.fact_count * _CROWDED_QUIET_MS_A_FACT)
+            if quiet_ms >= sleeps_after_ms and self._awake <= _CROWDED:
+                sleeps_after_ms = _QUIET_MS
+            if quiet_ms < sleeps_after_ms:
+                self._look_at(conversation, journal.last_event_ms + sleeps_after_ms)
             elif journal.saved:
                 conversation.sleep()
                 self._awake -= 1

@@ -4,7 +4,7 @@ Facts are the stored state, and are encoded by position. Add fields only at the 
 default, and never to `Fact` or `CallFact`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -130,9 +130,14 @@ turn_of: "attrgetter[TurnKey]" = attrgetter("request_id", "producer_id", "agent"
 """A sub-agent or another process that shares the request has a turn of its own to end."""
 
 
-def in_order(facts: Iterable[F]) -> list[F]:
+_producer_of = attrgetter("producer_id")
+_seq_first = attrgetter("seq", "occurred_at", "event_id")
+
+
+def from_one_producer(facts: Iterable[Fact]) -> bool:
+    return len(set(map(_producer_of, facts))) == 1
+
+
+def in_order(facts: Sequence[F]) -> list[F]:
     """By `seq` where one producer made them all, since its clock may have stepped back."""
-    ordered = sorted(facts, key=position_of)
-    if len({fact.producer_id for fact in ordered}) == 1:
-        ordered.sort(key=seq_of)
-    return ordered
+    return sorted(facts, key=_seq_first if from_one_producer(facts) else position_of)

@@ -32,8 +32,7 @@ class History:
 
     def same_operation(self, call: Call) -> tuple[list[Call], list[Call]]:
         """The few calls before and after it with the same tool and business key."""
-        key = _operation_of(call)
-        calls = self._by_operation.get(key, []) if key else []
+        calls = self._by_operation.get(call.operation, []) if call.operation else []
         if len(calls) < 2:
             return [], []
         index = index_at(calls, call.position)
@@ -44,16 +43,10 @@ class History:
 
     def _lists_of(self, call: Call) -> list[list[Call]]:
         lists = [self.calls, self.by_tool.setdefault(call.tool, [])]
-        if key := _operation_of(call):
-            lists.append(self._by_operation.setdefault(key, []))
+        if call.operation:
+            lists.append(self._by_operation.setdefault(call.operation, []))
         return lists
 
 
 def index_at(calls: list[Call], position: Position) -> int:
     return bisect_left(calls, position, key=_position)
-
-
-def _operation_of(call: Call) -> tuple[str, str] | None:
-    if call.arguments and call.arguments.business_key:
-        return call.tool, call.arguments.business_key
-    return None

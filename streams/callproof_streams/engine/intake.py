@@ -36,6 +36,8 @@ _WORD_CHARS = 128
 _ABOUT_THE_ATTEMPT = re.compile(r"time_?out|retries|^attempt$|idempotency", re.IGNORECASE)
 _decode_json = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+# Every conversation of an agent is offered the same tools.
+_shared_definition = lru_cache(maxsize=4096)(Definition)
 
 _Envelope = tuple[str, str, str, int, str, int, int, dict[str, Any] | None]
 
@@ -261,7 +263,7 @@ def _definition(definition: Record | None) -> Definition | None:
     if definition is None:
         return None
     get = definition.get
-    return Definition(
+    return _shared_definition(
         _cap(get("description")), get("read_only"), get("destructive"), get("idempotent")
     )
 

@@ -5,7 +5,8 @@ digest and the order say which request an execution answers.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from callproof_streams.engine.call import CALLED_OFF, OPENING_PHASES, Call, Execution
 from callproof_streams.engine.facts import (
@@ -16,14 +17,15 @@ from callproof_streams.engine.facts import (
     Start,
     Verification,
     in_order,
-    position_of,
 )
 
 # How many calls of a group a fact is compared with.
 _NEARBY = 32
 
+_is_inferred = attrgetter("inferred")
 
-def join(facts: Iterable[CallFact], closer_of: Callable[[str], End | None]) -> list[Call]:
+
+def join(facts: Sequence[CallFact], closer_of: Callable[[str], End | None]) -> list[Call]:
     """`closer_of` gives the end, from any call, that closes an accepted operation."""
     group = _Group()
     executions: dict[str, Execution] = {}
@@ -31,16 +33,14 @@ def join(facts: Iterable[CallFact], closer_of: Callable[[str], End | None]) -> l
     for fact in in_order(facts):
         if isinstance(fact, Request):
             group.add_request(fact)
-        elif isinstance(fact, Start | End):
+        elif isinstance(fact, (Start, End)):
             _add_to_execution(executions, fact)
-        elif isinstance(fact, Verification | Delivery):
+        elif isinstance(fact, (Verification, Delivery)):
             afterwards.append(fact)
     group.add_later_phases()
     # Real executions choose first: an inferred one only stands in for a missing one.
-    for inferred in (False, True):
-        for execution in executions.values():
-            if execution.inferred is inferred:
-                group.add_execution(execution)
+    for execution in sorted(executions.values(), key=_is_inferred):
+        group.add_execution(execution)
     for fact in afterwards:
         if isinstance(fact, Delivery):
             group.add_delivery(fact)
@@ -48,7 +48,6 @@ def join(facts: Iterable[CallFact], closer_of: Callable[[str], End | None]) -> l
             group.add_verification(fact)
     for call in group.calls:
         _close_operations(call, closer_of)
-        call.position = position_of(call.first)
         call.conclude()
     return group.calls
 
@@ -57,17 +56,19 @@ def _add_to_execution(executions: dict[str, Execution], fact: Start | End) -> No
     execution = executions.get(fact.execution_id)
     if execution is None:
         execution = executions[fact.execution_id] = Execution(fact, None, [])
+        execution.inferred = isinstance(fact, End) and fact.inferred
     if isinstance(fact, End):
-        execution.ends.append(fact)
+        execution.add_ends([fact])
     elif execution.start is None:
         execution.first = execution.start = fact
+        execution.inferred = False
 
 
 def _close_operations(call: Call, closer_of: Callable[[str], End | None]) -> None:
     for execution in call.executions:
         end = execution.end
         if end and end.outcome == "accepted" and end.operation_id:
-            execution.ends.extend(filter(None, [closer_of(end.operation_id)]))
+            execution.add_ends(filter(None, [closer_of(end.operation_id)]))
 
 
 class _Group:
@@ -125,7 +126,7 @@ class _Group:
             call.executions.append(execution)
         elif call.executions:
             if call.executions[0].inferred:
-                call.executions[0].ends += execution.ends
+                call.executions[0].add_ends(execution.ends)
         # The "result" of a call that was called off is the runtime's note to the model.
         elif not any(request.phase in CALLED_OFF for request in call.requests):
             call.executions.append(execution)
@@ -200,7 +201,7 @@ class _Group:
                     and (closing.operation_id or closing.call_id)
                     and not _differ(end.call_id, closing.call_id)
                 ):
-                    execution.ends += later.ends
+                    execution.add_ends(later.ends)
                     return True
         return False
 
@@ -221,6 +222,8 @@ class _Group:
         return next_in_line + calls[max(0, index - _NEARBY) : index]
 
     def _best(self, fact: CallFact, fit: Callable[[Call], tuple[bool, ...]]) -> Call | None:
+        if len(self.calls) == 1 and self.calls[0].first.call_id == fact.call_id:
+            return self.calls[0]
         call_id = self._original_id(fact.call_id)
         candidates = [
             call

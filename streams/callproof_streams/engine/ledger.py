@@ -204,7 +204,7 @@ def _without_long_ended(group: list[Slot], calls: list[Call], before_ms: int) ->
         for call in calls[:-_CROWDED_GROUP]
         if call.end and call.end.outcome in FINAL_OUTCOMES and call.end.at_ms < before_ms
     }
-    settled = {fact for call in ended for fact in call.facts()}
+    settled = {fact for call in ended for fact in call.facts}
     for slot in group:
         slot.facts = [fact for fact in slot.facts if fact not in settled]
     return [call for call in calls if call not in ended]

@@ -1,6 +1,6 @@
 """Lays verdicts out as the output schemas want them. The engine adds the revision."""
 
-from itertools import islice
+from operator import attrgetter
 
 from callproof_schemas import Record, topics
 from callproof_streams.engine.call import Call
@@ -11,6 +11,8 @@ from callproof_streams.engine.ids import record_id
 from callproof_streams.engine.kinds import KINDS
 
 _MAX_EVENT_IDS = 32
+
+_event_id = attrgetter("event_id")
 
 
 def base_record(
@@ -33,9 +35,13 @@ def call_record(
     conversation_id: str, call: Call, state: str, tool: ToolProfile, model: str | None
 ) -> Record:
     end = call.end
-    decision = next((r for r in reversed(call.requests) if r.phase in ("approved", "denied")), None)
     start = call.executions[0].start if call.executions else None
-    joined = (f for f in call.facts() if not (isinstance(f, Request) and f.phase == "progress"))
+    facts, decision = call.facts, None
+    for request in call.requests:
+        if request.phase in ("approved", "denied"):
+            decision = request
+        elif request.phase == "progress" and facts is call.facts:
+            facts = [f for f in facts if not (isinstance(f, Request) and f.phase == "progress")]
     return base_record(topics.CALLS, call.id, conversation_id, call.first, model) | {
         "call_id": (call.done or call.first).call_id,
         "tool": tool.name,
@@ -51,7 +57,7 @@ def call_record(
         "error_category": end and (end.category or ("other" if end.outcome == "failed" else None)),
         "error_code": end and end.error_code,
         "operation_id": end and end.operation_id,
-        "event_ids": [fact.event_id for fact in islice(joined, _MAX_EVENT_IDS)],
+        "event_ids": list(map(_event_id, facts[:_MAX_EVENT_IDS])),
         "retracted": False,
     }
 

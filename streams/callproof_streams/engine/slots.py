@@ -30,26 +30,26 @@ class Slot(Struct, eq=False):
 
 
 class Slots:
-    __slots__ = ("_aliases", "_by_key", "_by_turn_and_tool", "_threads", "changed")
+    __slots__ = ("_aliases", "_by_key", "_by_turn_and_tool", "_has_links", "_threads", "changed")
 
     def __init__(self) -> None:
         self._by_key: dict[tuple[str, ...], Slot] = {}
         self._threads: dict[str, list[Slot]] = {}
         self._by_turn_and_tool: dict[tuple[str, str], list[Slot]] = {}
         self._aliases: dict[tuple[str, str], set[str]] = {}
+        self._has_links = False
         self.changed: dict[Slot, None] = {}
 
     def add(self, fact: CallFact) -> None:
         turn, call_id = fact.request_id, fact.call_id
         key = (turn, call_id) if call_id else (turn, "", fact.tool)
-        position = position_of(fact)
         slot = self._by_key.get(key)
         if slot is None:
-            slot = self._by_key[key] = Slot(turn, call_id, position, [])
+            slot = self._by_key[key] = Slot(turn, call_id, position_of(fact), [])
             self._thread(slot)
-        elif position < slot.position:
+        elif fact.occurred_at <= slot.position[0] and position_of(fact) < slot.position:
             self._unthread(slot)
-            slot.position = position
+            slot.position = position_of(fact)
             self._thread(slot)
         slot.facts.append(fact)
         self.changed[slot] = None
@@ -63,6 +63,9 @@ class Slots:
         return (request_id, tool) in self._by_turn_and_tool
 
     def group_of(self, slot: Slot) -> list[Slot]:
+        # Nearly always: every fact has an id, no id changed, and this one was never reused.
+        if not self._has_links and len(self._threads[slot.call_id]) == 1:
+            return [slot]
         group, seen = [slot], {slot}
         for member in group:
             for linked in self._linked(member):
@@ -76,6 +79,7 @@ class Slots:
             slot.requested = True
             self._change_neighbours(slot)
         if request.former_call_id and request.call_id:
+            self._has_links = True
             turn, old, new = slot.request_id, request.former_call_id, request.call_id
             self._aliases.setdefault((turn, old), set()).add(new)
             self._aliases.setdefault((turn, new), set()).add(old)
@@ -114,8 +118,8 @@ class Slots:
 
     def _thread(self, slot: Slot) -> None:
         if not slot.call_id:
-            return
-        if (thread := self._threads.get(slot.call_id)) is None:
+            self._has_links = True
+        elif (thread := self._threads.get(slot.call_id)) is None:
             self._threads[slot.call_id] = [slot]
         else:
             insort(thread, slot, key=_position)

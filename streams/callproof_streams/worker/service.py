@@ -64,7 +64,7 @@ def run_worker(
         hold_ms=0 if embedded else HOLD_MS,
     )
     # The default collects every 700 allocations, and walks millions of live facts far too often.
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(50_000, 10, 100)
     metrics = Metrics(monitor or Monitor("worker"), kafka)
     new_engine = partial(
         GuardedEngine, policy, extractor=extractor, durable=not embedded, on_dropped=metrics.dropped

@@ -169,6 +169,7 @@ class Store:
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": 20,
             "fetch.queue.backoff.ms": 10,
+            "queued.max.messages.kbytes": 4096,
             "logger": log,
         }
         state: dict[bytes, bytes] = {}
@@ -177,7 +178,7 @@ class Store:
             consumer.assign([TopicPartition(topic, self._partition, OFFSET_BEGINNING)])
             while True:
                 self._give_up_if_closed()
-                for message in consumer.consume(10_000, 0.05):
+                for message in consumer.consume(1000, 0.05):
                     if error := message.error():
                         raise KafkaException(error)
                     if (message.offset() or 0) >= barrier_offset:

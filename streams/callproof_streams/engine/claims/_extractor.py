@@ -91,7 +91,7 @@ class LexiconExtractor:
             item = LIST_ITEM.match(line)
             if not item:
                 heading = line
-            if korean or phrased or _may_claim(line, _words(line)):
+            if korean or phrased or line is spoken or _may_claim(line, _words(line)):
                 for found in SENTENCE.finditer(line, item.end() if item else 0):
                     sentence = Sentence(start + found.start(), found[0], item is not None)
                     if phrased and (bound := list(self._read_phrases(sentence))):

@@ -113,7 +113,7 @@ def _elsewhere(call: Call, said: Output) -> bool:
     if call.state == "accepted":
         return False
     dispatched = call.phase is not None and call.phase.phase == "dispatched"
-    return dispatched or any(fact.producer_id != said.producer_id for fact in call.facts())
+    return dispatched or any(fact.producer_id != said.producer_id for fact in call.facts)
 
 
 def _claim_record(

@@ -5,7 +5,7 @@ from itertools import islice
 from operator import attrgetter
 
 from callproof_streams.engine.call import Call
-from callproof_streams.engine.claims import PastCall, Scene
+from callproof_streams.engine.claims import PastCall, Scene, ToolProfile
 from callproof_streams.engine.facts import End, Fact, Output, Start, position_of
 from callproof_streams.engine.history import index_at
 from callproof_streams.engine.inquiry import Inquiry
@@ -49,16 +49,25 @@ def scene_of(inquiry: Inquiry, said: Output) -> tuple[Scene, dict[str, Call]]:
 
 
 def _as_it_stood(ledger: Ledger, call: Call, said: Output) -> PastCall:
-    then = call
-    if not all(fact.precedes(said) for fact in call.facts()):
-        then = call.restricted_to(lambda fact: fact.precedes(said) or _was_shown(call, fact, said))
     tool = ledger.toolbox.profile(call.tool)
+    same_turn = call.first.request_id == said.request_id
+    if not call.wholly_precedes(said):
+        then = call.restricted_to(lambda fact: fact.precedes(said) or _was_shown(call, fact, said))
+        return _past_call(call.id, then, tool, same_turn)
+    # Every later claim looks at the same earlier calls.
+    past = call.as_past
+    if past is None or past.tool is not tool or past.same_turn != same_turn:
+        past = call.as_past = _past_call(call.id, call, tool, same_turn)
+    return past
+
+
+def _past_call(id_: str, then: Call, tool: ToolProfile, same_turn: bool) -> PastCall:
     arguments, end, read_back = then.arguments, then.end, then.verification
     return PastCall(
-        id=call.id,
+        id=id_,
         tool=tool,
         state=then.state_as(tool.effect),
-        same_turn=call.first.request_id == said.request_id,
+        same_turn=same_turn,
         arguments=arguments.excerpt if arguments else None,
         result=end.excerpt if end else None,
         whole=(arguments is None or arguments.whole) and (end is None or end.whole),
