@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from callproof_schemas import admin
 from tests.faults.pipeline import Pipeline
 from tests.support import servers
 
@@ -30,6 +31,8 @@ class Setup(ExitStack):
         if registry:
             self.registry = self.enter_context(servers.SchemaRegistry())
             kafka = replace(kafka, registry_url=self.registry.url)
+            # As `topics create` does. Apicurio's database times out on registrations at once.
+            admin.register_schemas(kafka)
         self.pipeline = self.enter_context(Pipeline(kafka, self._folder, seed=self._seed))
         return self.pipeline
 
