@@ -70,7 +70,6 @@ class Execution(Struct, eq=False, gc=False):
     ends: list[End]
     end: End | None = None
     """The last of `ends` that is final, or else the last."""
-    inferred: bool = False
 
     def add_ends(self, ends: Iterable[End]) -> None:
         for end in ends:
@@ -86,8 +85,12 @@ class Execution(Struct, eq=False, gc=False):
             return "denied"
         return end.outcome if end else "running"
 
+    @property
+    def inferred(self) -> bool:
+        return isinstance(self.first, End) and self.first.inferred
+
     def restricted_to(self, keep: Callable[[Fact], bool]) -> "Execution":
-        earlier = Execution(self.first, self.start, [], inferred=self.inferred)
+        earlier = Execution(self.first, self.start, [])
         earlier.add_ends(filter(keep, self.ends))
         return earlier
 

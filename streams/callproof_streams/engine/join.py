@@ -56,12 +56,10 @@ def _add_to_execution(executions: dict[str, Execution], fact: Start | End) -> No
     execution = executions.get(fact.execution_id)
     if execution is None:
         execution = executions[fact.execution_id] = Execution(fact, None, [])
-        execution.inferred = isinstance(fact, End) and fact.inferred
     if isinstance(fact, End):
         execution.add_ends([fact])
     elif execution.start is None:
         execution.first = execution.start = fact
-        execution.inferred = False
 
 
 def _close_operations(call: Call, closer_of: Callable[[str], End | None]) -> None:

@@ -1,7 +1,5 @@
 """Lays verdicts out as the output schemas want them. The engine adds the revision."""
 
-from operator import attrgetter
-
 from callproof_schemas import Record, topics
 from callproof_streams.engine.call import Call
 from callproof_streams.engine.claims import ToolProfile
@@ -11,8 +9,6 @@ from callproof_streams.engine.ids import record_id
 from callproof_streams.engine.kinds import KINDS
 
 _MAX_EVENT_IDS = 32
-
-_event_id = attrgetter("event_id")
 
 
 def base_record(
@@ -36,12 +32,8 @@ def call_record(
 ) -> Record:
     end = call.end
     start = call.executions[0].start if call.executions else None
-    facts, decision = call.facts, None
-    for request in call.requests:
-        if request.phase in ("approved", "denied"):
-            decision = request
-        elif request.phase == "progress" and facts is call.facts:
-            facts = [f for f in facts if not (isinstance(f, Request) and f.phase == "progress")]
+    decision = next((r for r in reversed(call.requests) if r.phase in ("approved", "denied")), None)
+    ids = [f.event_id for f in call.facts if not (isinstance(f, Request) and f.phase == "progress")]
     return base_record(topics.CALLS, call.id, conversation_id, call.first, model) | {
         "call_id": (call.done or call.first).call_id,
         "tool": tool.name,
@@ -57,7 +49,7 @@ def call_record(
         "error_category": end and (end.category or ("other" if end.outcome == "failed" else None)),
         "error_code": end and end.error_code,
         "operation_id": end and end.operation_id,
-        "event_ids": list(map(_event_id, facts[:_MAX_EVENT_IDS])),
+        "event_ids": ids[:_MAX_EVENT_IDS],
         "retracted": False,
     }
 

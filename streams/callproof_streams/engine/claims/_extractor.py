@@ -84,14 +84,17 @@ class LexiconExtractor:
 
     def _read(self, spoken: str, korean: bool, phrased: bool) -> Iterator[Statement]:
         heading, offset = "", 0
-        for line in spoken.split("\n"):
+        lines = spoken.split("\n")
+        # Sifting by line saves nothing where there is one: `extract` has sifted the whole text.
+        read_all = korean or phrased or len(lines) == 1
+        for line in lines:
             start, offset = offset, offset + len(line) + 1
             if not line:
                 continue
             item = LIST_ITEM.match(line)
             if not item:
                 heading = line
-            if korean or phrased or line is spoken or _may_claim(line, _words(line)):
+            if read_all or _may_claim(line, _words(line)):
                 for found in SENTENCE.finditer(line, item.end() if item else 0):
                     sentence = Sentence(start + found.start(), found[0], item is not None)
                     if phrased and (bound := list(self._read_phrases(sentence))):
