@@ -1,6 +1,7 @@
 """A partition driven by hand: no Kafka, and the broker's time equals the local one."""
 
 import itertools
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -305,6 +306,32 @@ def test_lost_input_is_reported_once_and_accuses_nobody():
     assert [each["verdict"] for each in driver.of("claims")] == ["not_checkable"]
     assert "2 unread records from test.execution-end[0]@0" in paging[0]["summary"]
     assert driver.checkpoint.offsets[topics.EXECUTION_END] == 2
+
+
+@pytest.mark.parametrize("outages", [0, 1])
+def test_a_loss_excuses_no_later_conversation_though_the_registry_is_down(outages):
+    errors = [RegistryError("down")] * outages
+
+    class Flaky(Codec):
+        def decode(self, topic, payload):
+            if errors and payload == b"garbage":
+                raise errors.pop()
+            return super().decode(topic, payload)
+
+    driver = Driver(codec=Flaky())
+    driver.logs[topics.EXECUTION_END] += [None, None]
+    lost = Fetch(0, 2, lost=True, oldest_ms=driver.now_ms)
+    driver.partition.receive(topics.EXECUTION_END, lost, driver.now_ms)
+    driver.now_ms += 1000
+    driver.append(honest()[0])
+    driver.now_ms += 1000
+    driver.append_bytes("model-output", "c2", b"garbage")
+    with suppress(RegistryError):
+        driver.run(1)
+    driver.run(70)
+    assert not errors
+    kinds = {each["kind"] for each in open_anomalies(driver.of("anomalies"))}
+    assert kinds == {"telemetry_gap", "orphaned_call"}
 
 
 def test_the_first_checkpoint_format_opens():

@@ -5,7 +5,7 @@ It does no I/O and reads no clock, but for the codec, which may ask a schema reg
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -119,18 +119,21 @@ class Partition:
     def step(self, probe: Probe, local_ms: int) -> int:
         """Gives the engine all that the clock has reached, and returns how many records that is.
 
-        Raises `RegistryError`. The records then stay due, and the engine drops those it has had.
+        Raises `RegistryError`, having given it nothing.
         """
         self._follow(probe, local_ms)
-        due = self.inputs.due()
-        dead_letters = []
-        for at_ms, name, message in _by_conversation(due):
-            try:
-                self._give(name, message, at_ms)
-            except UnreadableRecordError as error:
-                dead_letters.append(self._dead_letter(name, message, error))
+        due = _by_conversation(self.inputs.due())
+        events = [self._read(name, message) for _, name, message in due]
         self.inputs.release()
-        self._dead_letters += dead_letters
+        for (at_ms, name, message), event in zip(due, events, strict=True):
+            if isinstance(event, UnreadableRecordError):
+                self._refuse(name, message, at_ms, event)
+                continue
+            try:
+                self._engine.add(event, at_ms)
+            except Exception as error:  # A bug of ours. A restart would only meet it again.
+                log.exception("The engine failed on %s", self._place(name, message.offset))
+                self._dead_letter(name, message, "engine_error", type(error).__name__)
         self.uncommitted += len(due)
         if due or self.inputs.clock_ms > self.clock_ms:
             self.clock_ms = self.inputs.clock_ms
@@ -157,38 +160,42 @@ class Partition:
     def _hold_from(self, local_ms: int) -> None:
         self._engine.hold(self.broker_clock.at(local_ms) + self._layout.hold_ms)
 
-    def _give(self, name: str, message: Message, at_ms: int) -> None:
+    def _read(self, name: str, message: Message) -> Record | UnreadableRecordError:
+        try:
+            event = self._layout.codec.decode(name, message.value)
+        except UnreadableRecordError as error:
+            return error
+        if message.key != event["conversation_id"].encode():
+            return UnreadableRecordError("wrong_key", "the key is not the conversation_id in UTF-8")
+        if (home := _partition_of(message.key, self._layout.partition_count)) != self._number:
+            return UnreadableRecordError(
+                "wrong_partition", f"murmur2 puts this key on partition {home}"
+            )
+        return event
+
+    def _refuse(self, name: str, message: Message, at_ms: int, why: UnreadableRecordError) -> None:
         if isinstance(message, _Loss):
             log.error(message.summary)
             self._engine.report_loss(self._place(name, message.offset), message.summary, at_ms)
-            return
-        event = self._layout.codec.decode(name, message.value)
-        if message.key != event["conversation_id"].encode():
-            raise UnreadableRecordError("wrong_key", "the key is not the conversation_id in UTF-8")
-        if (home := _partition_of(message.key, self._layout.partition_count)) != self._number:
-            raise UnreadableRecordError(
-                "wrong_partition", f"murmur2 puts this key on partition {home}"
-            )
-        try:
-            self._engine.add(event, at_ms)
-        except Exception as error:  # A bug of ours. A restart would only meet it again.
-            log.exception("The engine failed on %s", self._place(name, message.offset))
-            raise UnreadableRecordError("engine_error", type(error).__name__) from error
+        else:
+            self._dead_letter(name, message, why.cause, why.detail)
 
-    def _dead_letter(self, name: str, message: Message, why: UnreadableRecordError) -> Record:
+    def _dead_letter(self, name: str, message: Message, cause: str, detail: str) -> None:
         value = message.value or b""
-        return {
-            "type": topics.DEAD_LETTERS,
-            "topic": self._layout.topic_prefix + name,
-            "partition": self._number,
-            "offset": message.offset,
-            "received_at": message.timestamp * 1000,
-            "cause": why.cause,
-            "detail": why.detail,
-            "key": message.key and message.key[:_DEAD_LETTER_KEY_BYTES],
-            "payload": value[:_DEAD_LETTER_BYTES],
-            "size": len(value),
-        }
+        self._dead_letters.append(
+            {
+                "type": topics.DEAD_LETTERS,
+                "topic": self._layout.topic_prefix + name,
+                "partition": self._number,
+                "offset": message.offset,
+                "received_at": message.timestamp * 1000,
+                "cause": cause,
+                "detail": detail,
+                "key": message.key and message.key[:_DEAD_LETTER_KEY_BYTES],
+                "payload": value[:_DEAD_LETTER_BYTES],
+                "size": len(value),
+            }
+        )
 
     def _loss(self, name: str, fetch: Fetch, local_ms: int) -> _Loss:
         place = self._place(name, fetch.start)
@@ -206,13 +213,13 @@ class Partition:
         return f"{self._layout.topic_prefix}{name}[{self._number}]@{offset}"
 
 
-def _by_conversation(due: list[Timed]) -> Iterator[Timed]:
+def _by_conversation(due: list[Timed]) -> list[Timed]:
     """One conversation's records after another, which keeps its state in the CPU's cache."""
     groups: defaultdict[bytes | None, list[Timed]] = defaultdict(list)
     for timed in due:
         groups[timed[2].key].append(timed)
     # A loss has no key. It bears on the conversations begun before it, so it keeps its place.
-    return iter(due) if None in groups else chain.from_iterable(groups.values())
+    return due if None in groups else list(chain.from_iterable(groups.values()))
 
 
 @lru_cache(maxsize=1 << 16)  # The hash is pure Python, and costs as much as decoding the event.
