@@ -10,8 +10,8 @@ from callproof_connectors.transcripts.judging import judge
 from callproof_connectors.transcripts.messages import Transcript
 from callproof_schemas import Record, topics
 from callproof_streams.engine.claims import profile_tool
-from callproof_streams.engine.intake import parse_arguments
 from callproof_streams.engine.policy import NO_RULE
+from callproof_streams.engine.reduce import parse_arguments
 
 _HEADER = """\
 # A draft. Each setting is what Callproof infers without a policy: correct the wrong ones.

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.workload import conversations
 from callproof_schemas.codec import Codec
 from callproof_streams.engine import Engine
-from callproof_streams.engine.journal import PAGE_BYTES, StateError
+from callproof_streams.engine.state.pages import PAGE_BYTES, StateError
 from tests.engine.helpers import CREATED, HOUR, TICKET, faults, states
 from tests.support.script import START_MS, Script
 

@@ -14,9 +14,9 @@ from callproof_connectors.evidence.completion import (
 )
 from callproof_connectors.evidence.reading import IN_CONVERSATION, Row, select
 from callproof_schemas import topics
+from callproof_streams.engine.detectors.records import _MAX_EVENT_IDS
 from callproof_streams.engine.engine import _BATCH_GRACES
 from callproof_streams.engine.policy import Policy
-from callproof_streams.engine.records import _MAX_EVENT_IDS
 
 # From a verdict falling due to its row in ClickHouse, with room to spare.
 _VERDICT_TRAVEL_MS = 4000

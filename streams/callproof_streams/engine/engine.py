@@ -7,17 +7,17 @@ import msgspec
 
 from callproof_schemas import Record, topics
 from callproof_streams.engine.claims import ClaimExtractor, LexiconExtractor
-from callproof_streams.engine.conversation import Conversation
 from callproof_streams.engine.detectors.answers import judge_claims
-from callproof_streams.engine.expired import Expired
+from callproof_streams.engine.detectors.finding import Finding
+from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
-from callproof_streams.engine.finding import Finding
-from callproof_streams.engine.inquiry import Moment
-from callproof_streams.engine.intake import Intake
-from callproof_streams.engine.journal import FORMAT_VERSION, Journal, StateError, versioned_body
 from callproof_streams.engine.policy import Policy
-from callproof_streams.engine.records import anomaly_record
-from callproof_streams.engine.verdicts import Verdicts
+from callproof_streams.engine.publisher import Verdicts
+from callproof_streams.engine.questions import Moment
+from callproof_streams.engine.reduce import Intake
+from callproof_streams.engine.session import Conversation
+from callproof_streams.engine.state.expired import Expired
+from callproof_streams.engine.state.pages import FORMAT_VERSION, Journal, StateError, versioned_body
 
 # State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
 _REVISION_KEY = b"revision"

@@ -24,9 +24,9 @@ from faust.transport.drivers import aiokafka as driver
 
 from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
+from callproof_streams.worker.changelog import group_id, local_ms
 from callproof_streams.worker.clock import Place, Probe
 from callproof_streams.worker.partition import Fetch
-from callproof_streams.worker.store import group_id, local_ms
 
 log = logging.getLogger(__name__)
 # Faust would log our subclasses' every step as ours.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from callproof_schemas import Record
 from callproof_streams.engine import Engine
 from callproof_streams.engine.claims import ClaimExtractor
-from callproof_streams.engine.conversation import Conversation
-from callproof_streams.engine.inquiry import Moment
 from callproof_streams.engine.policy import Policy
+from callproof_streams.engine.questions import Moment
+from callproof_streams.engine.session import Conversation
 
 log = logging.getLogger(__name__)
 

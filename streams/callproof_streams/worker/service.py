@@ -18,17 +18,17 @@ from callproof_schemas.errors import RegistryError
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine import Engine
 from callproof_streams.engine.claims import ClaimExtractor
-from callproof_streams.engine.journal import StateError
 from callproof_streams.engine.policy import Policy
+from callproof_streams.engine.state.pages import StateError
 from callproof_streams.monitoring import Monitor
 from callproof_streams.worker import checkpoint
+from callproof_streams.worker.changelog import Receipt, Store, local_ms
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Place
 from callproof_streams.worker.group import Group, UnansweredError
 from callproof_streams.worker.guarded import GuardedEngine
 from callproof_streams.worker.metrics import Metrics
 from callproof_streams.worker.partition import HOLD_MS, Changes, Fetch, Layout, Partition
-from callproof_streams.worker.store import Receipt, Store, local_ms
 
 log = logging.getLogger(__name__)
 

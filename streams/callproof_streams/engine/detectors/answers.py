@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.claims import Judgement, Scene, Statement, judge
-from callproof_streams.engine.detectors.scene import scene_of
+from callproof_streams.engine.detectors.evidence import scene_of
+from callproof_streams.engine.detectors.finding import Finding
+from callproof_streams.engine.detectors.records import anomaly_record, base_record
 from callproof_streams.engine.facts import Fact, Output
-from callproof_streams.engine.finding import Finding
 from callproof_streams.engine.ids import record_id
-from callproof_streams.engine.inquiry import Inquiry
-from callproof_streams.engine.records import anomaly_record, base_record
+from callproof_streams.engine.questions import Inquiry
 
 _BECAUSE = {
     "no_call": "no call did that",

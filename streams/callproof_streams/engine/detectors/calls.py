@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from callproof_schemas import Record
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.detectors.outcomes import bad_result, hung, not_delivered, unverified
+from callproof_streams.engine.detectors.records import anomaly_record, call_record
 from callproof_streams.engine.detectors.repeats import repeated
 from callproof_streams.engine.detectors.requests import bad_request
 from callproof_streams.engine.detectors.unstarted import never_started, stopped_by_user
-from callproof_streams.engine.inquiry import Inquiry
-from callproof_streams.engine.records import anomaly_record, call_record
+from callproof_streams.engine.questions import Inquiry
 
 
 def judge_call(inquiry: Inquiry, call: Call) -> Iterator[tuple[int, Record]]:

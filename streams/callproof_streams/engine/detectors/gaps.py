@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from callproof_schemas import Record
-from callproof_streams.engine.finding import Finding
-from callproof_streams.engine.inquiry import NEW_GAP, Inquiry
-from callproof_streams.engine.records import anomaly_record
+from callproof_streams.engine.detectors.finding import Finding
+from callproof_streams.engine.detectors.records import anomaly_record
+from callproof_streams.engine.questions import NEW_GAP, Inquiry
 from callproof_streams.engine.sequence import Producer
 
 

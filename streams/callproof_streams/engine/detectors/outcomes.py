@@ -1,10 +1,10 @@
 """What can go wrong once a call has started: no end, a bad result, a failed read-back."""
 
-from callproof_streams.engine.call import FINAL_OUTCOMES, Call
+from callproof_streams.engine.calls.call import FINAL_OUTCOMES, Call
 from callproof_streams.engine.claims import ToolProfile, read_result
+from callproof_streams.engine.detectors.finding import Finding, duration
 from callproof_streams.engine.facts import End, Output
-from callproof_streams.engine.finding import Finding, duration
-from callproof_streams.engine.inquiry import Inquiry
+from callproof_streams.engine.questions import Inquiry
 
 _WENT_ON = frozenset({"completed", "tool_calls"})
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from callproof_streams.engine.call import TOOK_EFFECT, Call, Execution
+from callproof_streams.engine.calls.call import TOOK_EFFECT, Call, Execution
+from callproof_streams.engine.calls.index import index_at
 from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import End
-from callproof_streams.engine.finding import Finding
-from callproof_streams.engine.history import index_at
-from callproof_streams.engine.inquiry import Inquiry
+from callproof_streams.engine.questions import Inquiry
 
 _LOOP_FAILURES = 3
 _NEARBY_CALLS = 8

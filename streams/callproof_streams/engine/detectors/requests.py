@@ -1,11 +1,11 @@
 """What can go wrong between the model's request and its execution. One finding at most."""
 
-from callproof_streams.engine.call import TOOK_EFFECT, Call
+from callproof_streams.engine.calls.call import TOOK_EFFECT, Call
 from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import Arguments, Fact, Output
-from callproof_streams.engine.finding import Finding
-from callproof_streams.engine.inquiry import Inquiry
-from callproof_streams.engine.intake import parse_arguments
+from callproof_streams.engine.questions import Inquiry
+from callproof_streams.engine.reduce import parse_arguments
 
 CUT_SHORT = frozenset({"length", "filtered", "error", "abandoned", "interrupted", "cancelled"})
 

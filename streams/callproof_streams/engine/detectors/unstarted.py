@@ -1,11 +1,11 @@
 """Calls that nothing has started: stuck in their stream, waiting for a person, or orphaned."""
 
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.index import index_at
+from callproof_streams.engine.detectors.finding import Finding, duration
 from callproof_streams.engine.detectors.requests import CUT_SHORT
 from callproof_streams.engine.facts import Output, Request
-from callproof_streams.engine.finding import Finding, duration
-from callproof_streams.engine.history import index_at
-from callproof_streams.engine.inquiry import Inquiry
+from callproof_streams.engine.questions import Inquiry
 
 _NEVER_ENDED = frozenset({"abandoned", "interrupted"})
 _NEARBY_CALLS = 16

@@ -4,12 +4,12 @@ from bisect import bisect_right
 from itertools import islice
 from operator import attrgetter
 
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.index import index_at
 from callproof_streams.engine.claims import PastCall, Scene, ToolProfile
 from callproof_streams.engine.facts import End, Fact, Output, Start, position_of
-from callproof_streams.engine.history import index_at
-from callproof_streams.engine.inquiry import Inquiry
-from callproof_streams.engine.ledger import Ledger
+from callproof_streams.engine.index import Ledger
+from callproof_streams.engine.questions import Inquiry
 
 _LATEST_CALLS = 32
 _LATEST_PER_TOOL = 3

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from callproof_streams.engine.call import CALLED_OFF, OPENING_PHASES, Call, Execution
+from callproof_streams.engine.calls.call import CALLED_OFF, OPENING_PHASES, Call, Execution
 from callproof_streams.engine.facts import (
     CallFact,
     Delivery,

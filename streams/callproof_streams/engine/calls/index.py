@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from operator import attrgetter
 
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.facts import Position
 
 RETRY_LOOKBACK = 4

@@ -9,9 +9,9 @@ from collections.abc import Callable, Hashable
 
 from msgspec import Struct
 
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.facts import End, Fact, Output, seq_of, turn_of
-from callproof_streams.engine.ledger import Ledger, Subject
+from callproof_streams.engine.index import Ledger, Subject
 from callproof_streams.engine.sequence import Hole
 
 NEW_GAP = "new_gap"

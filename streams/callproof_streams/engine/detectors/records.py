@@ -1,10 +1,10 @@
 """Lays verdicts out as the output schemas want them. The engine adds the revision."""
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import Fact, Request
-from callproof_streams.engine.finding import Finding
 from callproof_streams.engine.ids import record_id
 from callproof_streams.engine.kinds import KINDS
 

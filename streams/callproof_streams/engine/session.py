@@ -1,12 +1,12 @@
 """One conversation: awake, with its indexes in memory, or asleep, as its pages alone."""
 
 from callproof_schemas import Record
-from callproof_streams.engine.expired import Expired
 from callproof_streams.engine.facts import EventFact
-from callproof_streams.engine.journal import Journal
-from callproof_streams.engine.ledger import Ledger
+from callproof_streams.engine.index import Ledger
 from callproof_streams.engine.policy import Policy
-from callproof_streams.engine.verdicts import Verdicts
+from callproof_streams.engine.publisher import Verdicts
+from callproof_streams.engine.state.expired import Expired
+from callproof_streams.engine.state.pages import Journal
 
 
 class Conversation:

@@ -7,14 +7,14 @@ from itertools import count
 import msgspec
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.call import Call
+from callproof_streams.engine.calls.call import Call
 from callproof_streams.engine.detectors.answers import judge_output
 from callproof_streams.engine.detectors.calls import judge_call
 from callproof_streams.engine.detectors.gaps import judge_sequence
 from callproof_streams.engine.facts import Output
-from callproof_streams.engine.inquiry import Inquiry, Moment
-from callproof_streams.engine.journal import Journal, Published
-from callproof_streams.engine.ledger import Ledger, Subject
+from callproof_streams.engine.index import Ledger, Subject
+from callproof_streams.engine.questions import Inquiry, Moment
+from callproof_streams.engine.state.pages import Journal, Published
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Record).decode

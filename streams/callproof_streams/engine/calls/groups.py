@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from callproof_streams.engine.call import OPENING_PHASES, Call
+from callproof_streams.engine.calls.call import OPENING_PHASES, Call
 from callproof_streams.engine.facts import CallFact, Position, Request, position_of
 
 _position = attrgetter("position")

@@ -8,7 +8,10 @@ with that key arrives. So an event costs what it touches, however long the conve
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Mapping
 
-from callproof_streams.engine.call import FINAL_OUTCOMES, Call
+from callproof_streams.engine.calls.call import FINAL_OUTCOMES, Call
+from callproof_streams.engine.calls.groups import Slot, Slots
+from callproof_streams.engine.calls.index import History
+from callproof_streams.engine.calls.join import join
 from callproof_streams.engine.facts import (
     CallFact,
     Definition,
@@ -23,12 +26,9 @@ from callproof_streams.engine.facts import (
     seq_of,
     turn_of,
 )
-from callproof_streams.engine.history import History
 from callproof_streams.engine.ids import record_id
-from callproof_streams.engine.join import join
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.sequence import Producer
-from callproof_streams.engine.slots import Slot, Slots
 from callproof_streams.engine.toolbox import Toolbox
 
 Subject = Call | Output | Producer

@@ -1,0 +1,1 @@
+"""Joins facts into calls, and keeps the calls in order."""

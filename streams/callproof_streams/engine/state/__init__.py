@@ -1,0 +1,1 @@
+"""What a conversation stores, and what is remembered once it has expired."""
