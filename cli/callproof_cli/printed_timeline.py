@@ -9,7 +9,7 @@ from rich.text import Text
 
 from callproof_cli.terminal import printable
 from callproof_connectors.evidence.reading import Row
-from callproof_connectors.evidence.timeline import Call, Message, Timeline, Turn
+from callproof_connectors.evidence.timeline import CallEntry, Message, Timeline, Turn
 from callproof_connectors.evidence.tones import tone_of
 
 _STYLES = {"good": "green", "bad": "red", "doubt": "yellow", "busy": "blue", "plain": ""}
@@ -46,12 +46,12 @@ def print_timeline(timeline: Timeline) -> None:
 def _turn_lines(turn: Turn) -> Iterator[_Line]:
     yield turn.at, "user", "", turn.user_request or f"(request {turn.request_id})"
     for entry in turn.entries:
-        yield from _call_lines(entry) if isinstance(entry, Call) else _message_lines(entry)
+        yield from _call_lines(entry) if isinstance(entry, CallEntry) else _message_lines(entry)
         yield from _anomaly_lines(entry.anomalies)
     yield from _anomaly_lines(turn.anomalies)
 
 
-def _call_lines(call: Call) -> Iterator[_Line]:
+def _call_lines(call: CallEntry) -> Iterator[_Line]:
     for step in call.steps:
         what = " ".join(filter(None, [call.tool, step.content]))
         yield step.at, step.stage, step.status, "; ".join([what, *step.notes])

@@ -11,7 +11,7 @@ from callproof_schemas.admin import SetupError
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
 from callproof_schemas.limits import MAX_EVENT_BYTES
-from callproof_streams.engine import Engine, verdicts
+from callproof_streams.engine import Engine, publisher
 from callproof_streams.worker import partition as partition_module
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Probe, Stamp
@@ -272,13 +272,13 @@ def test_an_event_that_breaks_the_engine_becomes_a_dead_letter(monkeypatch):
 
 
 def test_a_conversation_that_breaks_a_detector_is_dropped_alone(monkeypatch):
-    def judge_call(inquiry, call):
+    def judge_call(ask, call):
         if call.first.event_id == poison[0]["event_id"]:
             raise KeyError("a bug")
-        return real(inquiry, call)
+        return real(ask, call)
 
-    poison, real = honest("poison"), verdicts.judge_call
-    monkeypatch.setattr(verdicts, "judge_call", judge_call)
+    poison, real = honest("poison"), publisher.judge_call
+    monkeypatch.setattr(publisher, "judge_call", judge_call)
     driver = Driver()
     driver.append(*honest("before"), *poison, *honest("later"))
     driver.run(5)

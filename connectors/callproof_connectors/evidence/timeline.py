@@ -66,7 +66,7 @@ _PAGES_WITH_ANOMALIES = f"""
 
 
 @dataclass
-class Call:
+class CallEntry:
     tool: str
     call_id: str
     record: Row | None
@@ -115,7 +115,7 @@ class Turn:
     request_id: str
     at: datetime
     user_request: str = ""
-    entries: list[Call | Message] = field(default_factory=list)
+    entries: list[CallEntry | Message] = field(default_factory=list)
     anomalies: list[Row] = field(default_factory=list)
     """Those that belong to no call or message."""
 
@@ -167,8 +167,8 @@ class _Layout:
     def __init__(self, calls: list[Row], claims: list[Row]) -> None:
         self.turns: dict[str, Turn] = {}
         self._call_of_event = {event: call for call in calls for event in call["event_ids"]}
-        self._calls: dict[str, Call] = {}
-        self._latest_calls: dict[tuple[str, str, str], Call] = {}
+        self._calls: dict[str, CallEntry] = {}
+        self._latest_calls: dict[tuple[str, str, str], CallEntry] = {}
         self._holders: dict[str, Message | Turn] = {}
         self._claims: defaultdict[str, list[Claim]] = defaultdict(list)
         by_id = {call["id"]: call for call in calls}
@@ -193,13 +193,13 @@ class _Layout:
         holder = call or next(filter(None, map(self._holders.get, anomaly["evidence"])))
         holder.anomalies.append(anomaly)
 
-    def _call_for(self, event: Row, turn: Turn) -> Call:
+    def _call_for(self, event: Row, turn: Turn) -> CallEntry:
         name = (turn.request_id, event["call_id"], event["tool"])
         record = self._call_of_event.get(event["event_id"])
         # An event that no record lists is not judged yet, or is past the cap on `event_ids`.
         call = self._calls.get(record["id"]) if record else self._latest_calls.get(name)
         if call is None:
-            call = Call(event["tool"], event["call_id"], record)
+            call = CallEntry(event["tool"], event["call_id"], record)
             turn.entries.append(call)
             if record:
                 self._calls[record["id"]] = call

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from callproof_connectors.evidence.completion import REASONS
 from callproof_connectors.evidence.overview import PERIODS, read_anomalies, read_overview, total_by
 from callproof_connectors.evidence.states import Scope
-from callproof_connectors.evidence.timeline import Call, read_timeline
+from callproof_connectors.evidence.timeline import CallEntry, read_timeline
 from callproof_connectors.evidence.tones import tone_of
 from callproof_connectors.web.charts import stacked
 from callproof_connectors.web.routing import Name, Route, Store
@@ -147,7 +147,7 @@ _templates.globals.update(
 _templates.filters.update(
     tone=tone_of, number="{:,}".format, words=lambda name: name.replace("_", " ")
 )
-_templates.tests.update(call=lambda entry: isinstance(entry, Call))
+_templates.tests.update(call=lambda entry: isinstance(entry, CallEntry))
 
 
 def _render(template: str, **values: object) -> str:

@@ -12,12 +12,12 @@ from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.policy import Policy
-from callproof_streams.engine.publisher import Verdicts
+from callproof_streams.engine.publisher import Publisher
 from callproof_streams.engine.questions import Moment
-from callproof_streams.engine.reduce import Intake
-from callproof_streams.engine.session import Conversation
+from callproof_streams.engine.reduce import Reducer
+from callproof_streams.engine.session import Session
 from callproof_streams.engine.state.expired import Expired
-from callproof_streams.engine.state.pages import FORMAT_VERSION, Journal, StateError, versioned_body
+from callproof_streams.engine.state.pages import FORMAT_VERSION, Pages, StateError, versioned_body
 
 # State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
 _REVISION_KEY = b"revision"
@@ -48,20 +48,20 @@ class Engine:
     ) -> None:
         """A durable engine collects its changes, which the caller must take with `take_state`."""
         self._policy = policy or Policy()
-        self._intake = Intake(self._policy, extractor or LexiconExtractor(self._policy))
+        self._reducer = Reducer(self._policy, extractor or LexiconExtractor(self._policy))
         self._durable = durable
         self._grace_ms = self._policy.timing.grace
         self._batch_ms = max(
             self._grace_ms, min(_BATCH_GRACES * self._grace_ms, self._policy.shortest_deadline())
         )
-        self._conversations: dict[str, Conversation] = {}
+        self._conversations: dict[str, Session] = {}
         self._awake = 0
         self._schedule: list[tuple[int, str]] = []
         self._expired = Expired()
         self._clock_ms = self._hold_ms = 0
         self._revision = self._saved_revision = 0
         self._losses: list[Record] = []
-        self._unsaved: dict[Conversation, None] = {}
+        self._unsaved: dict[Session, None] = {}
         self._deleted_keys: list[bytes] = []
 
     @property
@@ -82,18 +82,18 @@ class Engine:
     def add(self, event: Record, at_ms: int) -> None:
         """`at_ms` is when the log received the event. Deadlines run from it."""
         conversation = self._conversation(event["conversation_id"], at_ms)
-        ledger = (conversation.verdicts or self._wake(conversation)).ledger
-        journal = conversation.journal
-        if event["event_id"] in ledger.event_ids or (
-            journal.resumed and conversation.saw_before_expiry(event, self._expired)
+        known = (conversation.publisher or self._wake(conversation)).known
+        pages = conversation.pages
+        if event["event_id"] in known.event_ids or (
+            pages.resumed and conversation.saw_before_expiry(event, self._expired)
         ):
             return
-        fact = self._intake.read(event, at_ms)
-        conversation.add(ledger, fact)
+        fact = self._reducer.read(event, at_ms)
+        conversation.add(known, fact)
         ends_turn = isinstance(fact, Output) and fact.turn_ended
         due_ms = at_ms + (self._grace_ms if ends_turn else self._batch_ms)
-        if journal.wake_ms is None or due_ms < journal.wake_ms:
-            journal.wake_ms = due_ms
+        if pages.wake_ms is None or due_ms < pages.wake_ms:
+            pages.wake_ms = due_ms
             self._look_at(conversation, due_ms)
         if self._durable:
             self._unsaved[conversation] = None
@@ -121,28 +121,28 @@ class Engine:
         finding = Finding("telemetry_gap", "retention", "critical", summary, [], at_ms)
         self._losses.append(anomaly_record("", finding, anchor))
         for conversation in self._conversations.values():
-            conversation.journal.lost_ms = max(at_ms, conversation.journal.last_event_ms)
+            conversation.pages.lost_ms = max(at_ms, conversation.pages.last_event_ms)
             if self._durable:
                 self._unsaved[conversation] = None
 
     def judge(self, draft: Record) -> list[Record]:
         """The claims of a model output that has not been sent yet. Nothing of it is kept."""
-        said = self._intake.read(draft, self._clock_ms)
+        said = self._reducer.read(draft, self._clock_ms)
         if not isinstance(said, Output):
             raise ValueError(f"only a {topics.MODEL_OUTPUT} event makes claims")
         conversation = self._conversation(draft["conversation_id"], self._clock_ms)
-        verdicts = conversation.verdicts or self._wake(conversation)
-        verdicts.rejoin(self._clock_ms)
-        inquiry = verdicts.inquiry(None, Moment(self._clock_ms, self._clock_ms, 0))
-        records = (record for _, record in judge_claims(inquiry, said))
+        publisher = conversation.publisher or self._wake(conversation)
+        publisher.rejoin(self._clock_ms)
+        ask = publisher.questions(None, Moment(self._clock_ms, self._clock_ms, 0))
+        records = (record for _, record in judge_claims(ask, said))
         return [each | {"revision": 0} for each in records if each["type"] == topics.CLAIMS]
 
     def forget(self, conversation_id: str) -> None:
         """Drops a conversation and its open work, and keeps no trace of it."""
         if conversation := self._conversations.pop(conversation_id, None):
-            self._awake -= conversation.verdicts is not None
+            self._awake -= conversation.publisher is not None
             self._unsaved.pop(conversation, None)
-            pages = range(len(conversation.journal.pages))
+            pages = range(len(conversation.pages.values))
             self._deleted_keys += [_page_key(conversation_id, page) for page in pages]
             # A caller that never advances would otherwise fill the schedule with the forgotten.
             if len(self._schedule) > 4 * len(self._conversations) + 64:
@@ -152,8 +152,8 @@ class Engine:
         """The keys that changed since the last call, to be written in order. None deletes."""
         state: list[tuple[bytes, bytes | None]] = [(key, None) for key in self._deleted_keys]
         for conversation in self._unsaved:
-            pages = conversation.journal.pages
-            for page in range(conversation.journal.write_pages(), len(pages)):
+            pages = conversation.pages.values
+            for page in range(conversation.pages.write_pages(), len(pages)):
                 state.append((_page_key(conversation.id, page), pages[page]))
         for bucket in self._expired.changed:
             state.append((b"x%d" % bucket, FORMAT_VERSION + self._expired.buckets[bucket]))
@@ -165,47 +165,47 @@ class Engine:
 
     def restore(self, state: Mapping[bytes, bytes]) -> None:
         """Loads the latest value of each key into a new engine. Raises `StateError`."""
-        pages: dict[bytes, dict[int, bytes]] = {}
+        stored: dict[bytes, dict[int, bytes]] = {}
         for key, value in state.items():
             if key.startswith(b"c"):
                 page, _, owner = key[1:].partition(b":")
-                pages.setdefault(owner, {})[int(page)] = value
+                stored.setdefault(owner, {})[int(page)] = value
             elif key.startswith(b"x"):
                 self._expired.buckets[int(key[1:])] = bytes(versioned_body(value))
             elif key == _REVISION_KEY:
                 self._revision = msgspec.msgpack.decode(versioned_body(value), type=int)
         self._saved_revision = self._revision
         self._clock_ms = self._revision // 1000
-        for owner, numbered in pages.items():
+        for owner, numbered in stored.items():
             if max(numbered) != len(numbered) - 1:
                 raise StateError(f"pages of conversation {owner.decode()!r} are missing")
-            journal = Journal.from_pages([numbered[page] for page in range(len(numbered))])
-            conversation = Conversation(owner.decode(), journal)
+            pages = Pages.from_values([numbered[page] for page in range(len(numbered))])
+            conversation = Session(owner.decode(), pages)
             self._conversations[conversation.id] = conversation
             self._plan(conversation)
 
-    def _conversation(self, conversation_id: str, at_ms: int) -> Conversation:
+    def _conversation(self, conversation_id: str, at_ms: int) -> Session:
         conversation = self._conversations.get(conversation_id)
         if conversation is None:
-            journal = Journal(durable=self._durable, resumed=conversation_id in self._expired)
-            journal.last_event_ms = at_ms
-            conversation = Conversation(conversation_id, journal)
+            pages = Pages(durable=self._durable, resumed=conversation_id in self._expired)
+            pages.last_event_ms = at_ms
+            conversation = Session(conversation_id, pages)
             self._conversations[conversation_id] = conversation
             self._look_at(conversation, at_ms + self._batch_ms)
         return conversation
 
-    def _wake(self, conversation: Conversation) -> Verdicts:
+    def _wake(self, conversation: Session) -> Publisher:
         self._awake += 1
         return conversation.wake(self._policy)
 
-    def _look_at(self, conversation: Conversation, at_ms: int) -> None:
+    def _look_at(self, conversation: Session, at_ms: int) -> None:
         if conversation.scheduled_ms is None or at_ms < conversation.scheduled_ms:
             conversation.scheduled_ms = at_ms
             heappush(self._schedule, (at_ms, conversation.id))
 
     def _run(self, moment: Moment) -> list[Record]:
         records, self._losses = self._losses, []
-        due: list[Conversation] = []
+        due: list[Session] = []
         while self._schedule and self._schedule[0][0] <= moment.now_ms:
             at_ms, conversation_id = heappop(self._schedule)
             conversation = self._conversations.get(conversation_id)
@@ -222,41 +222,41 @@ class Engine:
                 record["revision"] = self._revision
         return records
 
-    def _update(self, conversation: Conversation, moment: Moment) -> list[Record]:
-        journal = conversation.journal
-        if journal.wake_ms is None or journal.wake_ms > moment.now_ms:
+    def _update(self, conversation: Session, moment: Moment) -> list[Record]:
+        pages = conversation.pages
+        if pages.wake_ms is None or pages.wake_ms > moment.now_ms:
             return []
-        verdicts = conversation.verdicts or self._wake(conversation)
-        records = verdicts.update(moment)
-        journal.wake_ms = verdicts.next_recheck_ms
+        publisher = conversation.publisher or self._wake(conversation)
+        records = publisher.update(moment)
+        pages.wake_ms = publisher.next_recheck_ms
         if self._durable and records:
             self._unsaved[conversation] = None
         return records
 
-    def _rest_or_expire(self, conversation: Conversation, now_ms: int) -> None:
-        journal = conversation.journal
-        quiet_ms = now_ms - journal.last_event_ms
-        if journal.wake_ms is None and quiet_ms >= self._policy.timing.idle:
+    def _rest_or_expire(self, conversation: Session, now_ms: int) -> None:
+        pages = conversation.pages
+        quiet_ms = now_ms - pages.last_event_ms
+        if pages.wake_ms is None and quiet_ms >= self._policy.timing.idle:
             self._expired.remember(conversation.id, conversation.next_seqs())
             self.forget(conversation.id)
             return
-        if conversation.verdicts and self._durable and journal.fact_count <= _SLEEPS_UP_TO_FACTS:
-            sleeps_after_ms = min(_QUIET_MS, journal.fact_count * _CROWDED_QUIET_MS_A_FACT)
+        if conversation.publisher and self._durable and pages.fact_count <= _SLEEPS_UP_TO_FACTS:
+            sleeps_after_ms = min(_QUIET_MS, pages.fact_count * _CROWDED_QUIET_MS_A_FACT)
             if quiet_ms >= sleeps_after_ms and self._awake <= _CROWDED:
                 sleeps_after_ms = _QUIET_MS
             if quiet_ms < sleeps_after_ms:
-                self._look_at(conversation, journal.last_event_ms + sleeps_after_ms)
-            elif journal.saved:
+                self._look_at(conversation, pages.last_event_ms + sleeps_after_ms)
+            elif pages.saved:
                 conversation.sleep()
                 self._awake -= 1
             else:
                 self._look_at(conversation, now_ms + 1)
         self._plan(conversation)
 
-    def _plan(self, conversation: Conversation) -> None:
-        journal = conversation.journal
-        expiry_ms = journal.last_event_ms + self._policy.timing.idle
-        self._look_at(conversation, expiry_ms if journal.wake_ms is None else journal.wake_ms)
+    def _plan(self, conversation: Session) -> None:
+        pages = conversation.pages
+        expiry_ms = pages.last_event_ms + self._policy.timing.idle
+        self._look_at(conversation, expiry_ms if pages.wake_ms is None else pages.wake_ms)
 
 
 def _page_key(conversation_id: str, page: int) -> bytes:

@@ -1,6 +1,6 @@
 """One conversation's facts, indexed, and which verdicts each new fact makes stale.
 
-Verdicts are derived one subject at a time: a call, a model output, or a producer's sequence.
+Publisher are derived one subject at a time: a call, a model output, or a producer's sequence.
 A subject that looks for a fact and does not find it waits on a key, and goes stale when a fact
 with that key arrives. So an event costs what it touches, however long the conversation is.
 """
@@ -8,9 +8,9 @@ with that key arrives. So an event costs what it touches, however long the conve
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Mapping
 
-from callproof_streams.engine.calls.call import FINAL_OUTCOMES, Call
-from callproof_streams.engine.calls.groups import Slot, Slots
-from callproof_streams.engine.calls.index import History
+from callproof_streams.engine.calls.call import FINAL_OUTCOMES, JoinedCall
+from callproof_streams.engine.calls.groups import Bucket, Groups
+from callproof_streams.engine.calls.index import CallIndex
 from callproof_streams.engine.calls.join import join
 from callproof_streams.engine.facts import (
     CallFact,
@@ -31,13 +31,13 @@ from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.sequence import Producer
 from callproof_streams.engine.toolbox import Toolbox
 
-Subject = Call | Output | Producer
+Subject = JoinedCall | Output | Producer
 
 # A group with more calls than this lets go of those that have long ended.
 _CROWDED_GROUP = 16
 
 
-class Ledger:
+class FactIndex:
     def __init__(self, conversation_id: str, policy: Policy, floors: Mapping[str, int]) -> None:
         """`floors` holds the `seq` at which each producer of an expired history goes on."""
         self.conversation_id = conversation_id
@@ -46,18 +46,18 @@ class Ledger:
         self.event_ids: set[str] = set()
         self.producers: dict[str, Producer] = {}
         self.with_holes: dict[Producer, None] = {}
-        self.slots = Slots()
-        self.history = History()
+        self.groups = Groups()
+        self.calls = CallIndex()
         self.toolbox = Toolbox(policy)
         self.outputs: dict[TurnKey, list[Output]] = {}
         self.turn_ends: dict[TurnKey, list[Output]] = {}
         self.user_requests: list[Output] = []
         self.results: dict[tuple[str, str], End] = {}
-        self.unmatched_deliveries: dict[Slot, CallFact] = {}
+        self.unmatched_deliveries: dict[Bucket, CallFact] = {}
         self.stale: dict[Subject, None] = {}
         self._claiming: list[Output] = []
         self._closers: dict[str, End] = {}
-        self._accepted: dict[str, set[Slot]] = {}
+        self._accepted: dict[str, set[Bucket]] = {}
         self._waiting: dict[Hashable, set[Subject]] = {}
         self._earliest_change: Position | None = None
 
@@ -67,7 +67,7 @@ class Ledger:
         if isinstance(fact, Output):
             self._add_output(fact)
             return
-        self.slots.add(fact)
+        self.groups.add(fact)
         if isinstance(fact, End):
             self._add_end(fact)
         elif isinstance(fact, Start) and fact.definition:
@@ -80,16 +80,16 @@ class Ledger:
         if subjects := self._waiting.pop(key, None):
             self.stale.update(dict.fromkeys(subjects))
 
-    def rejoin(self, now_ms: int) -> list[Call]:
+    def rejoin(self, now_ms: int) -> list[JoinedCall]:
         """Joins the groups that changed. Returns the calls that this replaces."""
-        replaced: list[Call] = []
-        changed = self.slots.changed
+        replaced: list[JoinedCall] = []
+        changed = self.groups.changed
         while changed:
-            group = self.slots.group_of(next(reversed(changed)))
-            for slot in group:
-                changed.pop(slot, None)
-                replaced += slot.calls
-                self._discard_calls(slot)
+            group = self.groups.group_of(next(reversed(changed)))
+            for bucket in group:
+                changed.pop(bucket, None)
+                replaced += bucket.calls
+                self._discard_calls(bucket)
             self._join_group(group, now_ms)
         if self._earliest_change:
             index = bisect_left(self._claiming, self._earliest_change, key=position_of)
@@ -123,7 +123,7 @@ class Ledger:
         if output.deliveries is not None:
             self.wake(("shown", turn))
             for delivery in output.deliveries:
-                self.slots.add(delivery)
+                self.groups.add(delivery)
         if output.offered is not None:
             self.toolbox.add_offer(output)
             self.wake(("offer", output.producer_id))
@@ -145,33 +145,35 @@ class Ledger:
             self.wake(("result", key))
         if end.operation_id and end.outcome in FINAL_OUTCOMES:
             self._closers[end.operation_id] = _earlier(end, self._closers.get(end.operation_id))
-            self.slots.changed.update(dict.fromkeys(self._accepted.get(end.operation_id, ())))
+            self.groups.changed.update(dict.fromkeys(self._accepted.get(end.operation_id, ())))
 
     def _define(self, tool: str, definition: Definition, source: Fact) -> None:
         if self.toolbox.define(tool, definition, source):
-            self.stale.update(dict.fromkeys([*self.history.by_tool.get(tool, ()), *self._claiming]))
+            self.stale.update(dict.fromkeys([*self.calls.by_tool.get(tool, ()), *self._claiming]))
 
-    def _discard_calls(self, slot: Slot) -> None:
-        for call in slot.calls:
+    def _discard_calls(self, bucket: Bucket) -> None:
+        for call in bucket.calls:
             self._touch(call)
-            self.history.remove(call)
+            self.calls.remove(call)
             call.replaced = True
-        slot.calls = ()
-        if self.unmatched_deliveries and (delivery := self.unmatched_deliveries.pop(slot, None)):
+        bucket.calls = ()
+        if self.unmatched_deliveries and (delivery := self.unmatched_deliveries.pop(bucket, None)):
             self._note_change(position_of(delivery))
 
-    def _join_group(self, group: list[Slot], now_ms: int) -> None:
+    def _join_group(self, group: list[Bucket], now_ms: int) -> None:
         home = group[0]
 
         def closer_of(operation_id: str) -> End | None:
             self._accepted.setdefault(operation_id, set()).add(home)
             return self._closers.get(operation_id)
 
-        facts = home.facts if len(group) == 1 else [fact for slot in group for fact in slot.facts]
+        facts = (
+            home.facts if len(group) == 1 else [fact for bucket in group for fact in bucket.facts]
+        )
         calls = join(facts, closer_of)
         for call in calls:
             call.id = record_id(self.conversation_id, call.first.event_id, "call")
-            self.history.add(call)
+            self.calls.add(call)
             self.stale[call] = None
             self._touch(call)
             self.wake(("called", call.first.request_id, call.tool))
@@ -182,10 +184,10 @@ class Ledger:
             calls = _without_long_ended(group, calls, now_ms - self.policy.timing.gap)
         home.calls = tuple(calls)
 
-    def _touch(self, call: Call) -> None:
+    def _touch(self, call: JoinedCall) -> None:
         """Later claims, and later tries at the same operation, are judged by this call."""
         self._note_change(call.position)
-        if later := self.history.same_operation(call)[1]:
+        if later := self.calls.same_operation(call)[1]:
             self.stale.update(dict.fromkeys(later))
 
     def _note_change(self, position: Position) -> None:
@@ -197,7 +199,9 @@ def _earlier(end: End, other: End | None) -> End:
     return other if other and position_of(other) < position_of(end) else end
 
 
-def _without_long_ended(group: list[Slot], calls: list[Call], before_ms: int) -> list[Call]:
+def _without_long_ended(
+    group: list[Bucket], calls: list[JoinedCall], before_ms: int
+) -> list[JoinedCall]:
     """Some servers give every call the same id. Their group must not grow without end."""
     ended = {
         call
@@ -205,6 +209,6 @@ def _without_long_ended(group: list[Slot], calls: list[Call], before_ms: int) ->
         if call.end and call.end.outcome in FINAL_OUTCOMES and call.end.at_ms < before_ms
     }
     settled = {fact for call in ended for fact in call.facts}
-    for slot in group:
-        slot.facts = [fact for fact in slot.facts if fact not in settled]
+    for bucket in group:
+        bucket.facts = [fact for fact in bucket.facts if fact not in settled]
     return [call for call in calls if call not in ended]

@@ -7,26 +7,26 @@ from itertools import count
 import msgspec
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.detectors.answers import judge_output
 from callproof_streams.engine.detectors.calls import judge_call
 from callproof_streams.engine.detectors.gaps import judge_sequence
 from callproof_streams.engine.facts import Output
-from callproof_streams.engine.index import Ledger, Subject
-from callproof_streams.engine.questions import Inquiry, Moment
-from callproof_streams.engine.state.pages import Journal, Published
+from callproof_streams.engine.index import FactIndex, Subject
+from callproof_streams.engine.questions import Moment, Questions
+from callproof_streams.engine.state.pages import Pages, Published
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Record).decode
 _tiebreak = count()
 
 
-class Verdicts:
-    __slots__ = ("_journal", "_published", "_rechecks", "_timers", "_unclaimed", "ledger")
+class Publisher:
+    __slots__ = ("_pages", "_published", "_rechecks", "_timers", "_unclaimed", "known")
 
-    def __init__(self, ledger: Ledger, journal: Journal, published: Published) -> None:
-        self.ledger = ledger
-        self._journal = journal
+    def __init__(self, known: FactIndex, pages: Pages, published: Published) -> None:
+        self.known = known
+        self._pages = pages
         self._published = published
         # Scopes whose subject may be gone: withdrawn unless one is judged under them again.
         self._unclaimed = dict.fromkeys(published)
@@ -34,16 +34,16 @@ class Verdicts:
         self._rechecks: dict[Subject, int] = {}
 
     def rejoin(self, now_ms: int) -> None:
-        for call in self.ledger.rejoin(now_ms):
+        for call in self.known.rejoin(now_ms):
             self._unclaimed[call.first.event_id] = None
             self._rechecks.pop(call, None)
 
-    def inquiry(self, subject: Subject | None, moment: Moment) -> Inquiry:
-        return Inquiry(self.ledger, subject, moment, self._journal.resumed, self._journal.lost_ms)
+    def questions(self, subject: Subject | None, moment: Moment) -> Questions:
+        return Questions(self.known, subject, moment, self._pages.resumed, self._pages.lost_ms)
 
     def update(self, moment: Moment) -> list[Record]:
         self.rejoin(moment.now_ms)
-        stale = self.ledger.stale
+        stale = self.known.stale
         while (due_ms := self.next_recheck_ms) is not None and due_ms <= moment.now_ms:
             subject = heappop(self._timers)[2]
             del self._rechecks[subject]
@@ -51,7 +51,7 @@ class Verdicts:
         changes: dict[str, Record] = {}
         while stale:
             subject = stale.popitem()[0]
-            if not (isinstance(subject, Call) and subject.replaced):
+            if not (isinstance(subject, JoinedCall) and subject.replaced):
                 self._judge(subject, moment, changes)
         for scope in self._unclaimed:
             self._withdraw(scope, list(self._published.get(scope, ())), moment, changes)
@@ -66,8 +66,8 @@ class Verdicts:
         return timers[0][0] if timers else None
 
     def _judge(self, subject: Subject, moment: Moment, changes: dict[str, Record]) -> None:
-        inquiry = self.inquiry(subject, moment)
-        scope, verdicts = _verdicts_on(inquiry, subject)
+        ask = self.questions(subject, moment)
+        scope, verdicts = _verdicts_on(ask, subject)
         self._unclaimed.pop(scope, None)
         before = self._published.get(scope, {})
         gone = set(before)
@@ -77,38 +77,38 @@ class Verdicts:
             if record["type"] == topics.ANOMALIES and id_ not in before:
                 due_ms = max(due_ms, moment.hold_ms)
             if due_ms > moment.now_ms:
-                inquiry.recheck_at(due_ms)
+                ask.recheck_at(due_ms)
             elif (encoded := _encode(record)) != before.get(id_):
                 self._published.setdefault(scope, {})[id_] = encoded
-                self._journal.note_published(scope, id_, encoded)
+                self._pages.note_published(scope, id_, encoded)
                 changes[id_] = record
-        if inquiry.doubt_ms > moment.now_ms:
+        if ask.doubt_ms > moment.now_ms:
             # An anomaly must not flap because one topic is a moment behind another.
-            inquiry.recheck_at(inquiry.doubt_ms)
+            ask.recheck_at(ask.doubt_ms)
         elif gone:
             self._withdraw(scope, gone, moment, changes)
-        if inquiry.recheck_ms is None:
+        if ask.recheck_ms is None:
             self._rechecks.pop(subject, None)
-        elif self._rechecks.get(subject) != inquiry.recheck_ms:
-            self._rechecks[subject] = inquiry.recheck_ms
-            heappush(self._timers, (inquiry.recheck_ms, next(_tiebreak), subject))
+        elif self._rechecks.get(subject) != ask.recheck_ms:
+            self._rechecks[subject] = ask.recheck_ms
+            heappush(self._timers, (ask.recheck_ms, next(_tiebreak), subject))
 
     def _withdraw(
         self, scope: str, ids: Iterable[str], moment: Moment, changes: dict[str, Record]
     ) -> None:
         for id_ in ids:
             record = _decode(self._published[scope].pop(id_))
-            self._journal.note_published(scope, id_, None)
+            self._pages.note_published(scope, id_, None)
             if record["type"] == topics.ANOMALIES:
                 changes[id_] = record | {"status": "resolved", "resolved_at": moment.now_ms * 1000}
             elif record["type"] == topics.CALLS:
                 changes[id_] = record | {"retracted": True}
 
 
-def _verdicts_on(inquiry: Inquiry, subject: Subject) -> tuple[str, Iterator[tuple[int, Record]]]:
+def _verdicts_on(ask: Questions, subject: Subject) -> tuple[str, Iterator[tuple[int, Record]]]:
     """The scope under which a subject's records are filed, and those records."""
-    if isinstance(subject, Call):
-        return subject.first.event_id, judge_call(inquiry, subject)
+    if isinstance(subject, JoinedCall):
+        return subject.first.event_id, judge_call(ask, subject)
     if isinstance(subject, Output):
-        return subject.event_id, judge_output(inquiry, subject)
-    return f"\0{subject.id}", judge_sequence(inquiry, subject)
+        return subject.event_id, judge_output(ask, subject)
+    return f"\0{subject.id}", judge_sequence(ask, subject)

@@ -9,9 +9,9 @@ from collections.abc import Callable, Hashable
 
 from msgspec import Struct
 
-from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.facts import End, Fact, Output, seq_of, turn_of
-from callproof_streams.engine.index import Ledger, Subject
+from callproof_streams.engine.index import FactIndex, Subject
 from callproof_streams.engine.sequence import Hole
 
 NEW_GAP = "new_gap"
@@ -32,13 +32,13 @@ class Overdue(Struct, frozen=True, gc=False):
     confirmed: bool
 
 
-class Inquiry:
-    __slots__ = ("_subject", "doubt_ms", "ledger", "lost_ms", "moment", "recheck_ms", "resumed")
+class Questions:
+    __slots__ = ("_subject", "doubt_ms", "known", "lost_ms", "moment", "recheck_ms", "resumed")
 
     def __init__(
-        self, ledger: Ledger, subject: Subject | None, moment: Moment, resumed: bool, lost_ms: int
+        self, known: FactIndex, subject: Subject | None, moment: Moment, resumed: bool, lost_ms: int
     ) -> None:
-        self.ledger = ledger
+        self.known = known
         self.moment = moment
         self.resumed = resumed
         """Whether the conversation has a past that expired."""
@@ -54,21 +54,21 @@ class Inquiry:
             self.recheck_ms = at_ms
 
     def after_grace(self, *facts: Fact) -> int:
-        return max([fact.at_ms for fact in facts]) + self.ledger.policy.timing.grace
+        return max([fact.at_ms for fact in facts]) + self.known.policy.timing.grace
 
     def unbroken(self, first: Fact, last: Fact) -> bool:
         """Whether one producer made both, and everything that it sent between them is here."""
         if first.producer_id != last.producer_id:
             return False
         low, high = (first, last) if first.seq <= last.seq else (last, first)
-        hole = self.ledger.producers[first.producer_id].hole_after(low.seq)
+        hole = self.known.producers[first.producer_id].hole_after(low.seq)
         return not (hole and hole.first < high.seq and self._hidden_by(hole))
 
     def gap_before(self, fact: Fact) -> bool:
         """Whether a lost event of any producer could have come before this one."""
         if hole := self._own_hole_before(fact):
             return self._hidden_by(hole)
-        for producer in self.ledger.with_holes:
+        for producer in self.known.with_holes:
             if producer.id != fact.producer_id:
                 hole = producer.holes[0]
                 same_turn = hole.after.request_id == fact.request_id
@@ -85,14 +85,14 @@ class Inquiry:
     def gap_after(self, fact: Fact, within_ms: int) -> bool:
         """Whether its producer lost an event soon after this one."""
         self.wait(NEW_GAP)
-        hole = self.ledger.producers[fact.producer_id].hole_after(fact.seq)
+        hole = self.known.producers[fact.producer_id].hole_after(fact.seq)
         soon = hole and hole.before and hole.before.at_ms <= fact.at_ms + within_ms
         return bool(hole and soon and self._hidden_by(hole))
 
     def gap_elsewhere(self, fact: Fact) -> bool:
         """Whether another producer lost an event that could have followed this one."""
         self.wait(NEW_GAP)
-        for producer in self.ledger.with_holes:
+        for producer in self.known.with_holes:
             hole = producer.holes[-1]
             if producer.id != fact.producer_id and fact.precedes(hole.after):
                 return self._hidden_by(hole)
@@ -106,7 +106,7 @@ class Inquiry:
             return None
         if last.at_ms <= self.lost_ms or self.gap_elsewhere(last):
             return None
-        producer = self.ledger.producers[last.producer_id]
+        producer = self.known.producers[last.producer_id]
         hole = producer.hole_after(last.seq)
         newest = hole.before if hole else producer.latest
         if newest and newest.at_ms >= due_ms:
@@ -123,14 +123,14 @@ class Inquiry:
     def turn_end(self, after: Fact) -> Output | None:
         """The end of the turn, if nothing that the producer sent until then is missing."""
         turn = turn_of(after)
-        ends = self.ledger.turn_ends.get(turn, [])
+        ends = self.known.turn_ends.get(turn, [])
         index = bisect_right(ends, after.seq, key=seq_of)
         if index == len(ends):
             self.wait(("turn_end", turn))
             return None
         return ends[index] if self.unbroken(after, ends[index]) else None
 
-    def response(self, call: Call) -> Output | None:
+    def response(self, call: JoinedCall) -> Output | None:
         """The end of the response that made the call."""
         if not call.requests:
             return None
@@ -144,7 +144,7 @@ class Inquiry:
         if found or wanted is None:
             return found
         # An emitter may report a whole response before the calls in it.
-        outputs = self.ledger.outputs.get(turn_of(request), [])
+        outputs = self.known.outputs.get(turn_of(request), [])
         index = bisect_right(outputs, request.seq, key=seq_of)
         if self._own_hole_before(request):
             self.wait(("output", turn_of(request)))
@@ -154,7 +154,7 @@ class Inquiry:
         self, after: Fact, matches: Callable[[Output], bool], waits_for: str
     ) -> Output | None:
         turn = turn_of(after)
-        outputs = self.ledger.outputs.get(turn, [])
+        outputs = self.known.outputs.get(turn, [])
         index = bisect_right(outputs, after.seq, key=seq_of)
         nearby = outputs[index : index + _NEARBY_OUTPUTS]
         for output in nearby:
@@ -168,7 +168,7 @@ class Inquiry:
 
     def offer(self, output: Output) -> Output | None:
         """The output that lists the tools this one's model had, if that is known for sure."""
-        offer = self.ledger.toolbox.offer_for(output)
+        offer = self.known.toolbox.offer_for(output)
         if offer and self.unbroken(offer, output):
             return offer
         if self._own_hole_before(output):
@@ -177,23 +177,23 @@ class Inquiry:
 
     def result_in_turn(self, request_id: str, digest: str) -> End | None:
         self.wait(("result", (request_id, digest)))
-        return self.ledger.results.get((request_id, digest))
+        return self.known.results.get((request_id, digest))
 
     def called_in_turn(self, request_id: str, tool: str) -> bool:
         self.wait(("called", request_id, tool))
-        return self.ledger.slots.used_in_turn(request_id, tool)
+        return self.known.groups.used_in_turn(request_id, tool)
 
     def wait(self, key: Hashable) -> None:
         if self._subject is not None:
-            self.ledger.wait(self._subject, key)
+            self.known.wait(self._subject, key)
 
     def _own_hole_before(self, fact: Fact) -> Hole | None:
-        producer = self.ledger.producers.get(fact.producer_id)
+        producer = self.known.producers.get(fact.producer_id)
         if producer and producer.holes and producer.holes[0].first < fact.seq:
             return producer.holes[0]
         return None
 
     def _hidden_by(self, hole: Hole) -> bool:
-        self.wait((self.ledger.producers[hole.after.producer_id], hole.first))
-        self.doubt_ms = max(self.doubt_ms, hole.after.at_ms + self.ledger.policy.timing.gap)
+        self.wait((self.known.producers[hole.after.producer_id], hole.first))
+        self.doubt_ms = max(self.doubt_ms, hole.after.at_ms + self.known.policy.timing.gap)
         return True

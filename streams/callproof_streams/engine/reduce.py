@@ -42,7 +42,7 @@ _shared_definition = lru_cache(maxsize=4096)(Definition)
 _Envelope = tuple[str, str, str, int, str, int, int, dict[str, Any] | None]
 
 
-class Intake:
+class Reducer:
     def __init__(self, policy: Policy, extractor: ClaimExtractor) -> None:
         self._policy = policy
         self._extractor = extractor

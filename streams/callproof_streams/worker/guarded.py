@@ -8,7 +8,7 @@ from callproof_streams.engine import Engine
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.questions import Moment
-from callproof_streams.engine.session import Conversation
+from callproof_streams.engine.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class GuardedEngine(Engine):
             self._on_dropped()
         return records
 
-    def _update(self, conversation: Conversation, moment: Moment) -> list[Record]:
+    def _update(self, conversation: Session, moment: Moment) -> list[Record]:
         try:
             return super()._update(conversation, moment)
         except Exception:

@@ -95,7 +95,7 @@ class Execution(Struct, eq=False, gc=False):
         return earlier
 
 
-class Call(Struct, eq=False, gc=False):
+class JoinedCall(Struct, eq=False, gc=False):
     """Fill in the lists, in order, then call `conclude`."""
 
     first: CallFact
@@ -217,9 +217,9 @@ class Call(Struct, eq=False, gc=False):
     def run_by_provider(self) -> bool:
         return bool(self.requests) and self.requests[0].executor != "client"
 
-    def restricted_to(self, keep: Callable[[Fact], bool]) -> "Call":
+    def restricted_to(self, keep: Callable[[Fact], bool]) -> "JoinedCall":
         """The call as it stood when only the kept facts had happened."""
-        earlier = Call(
+        earlier = JoinedCall(
             self.first,
             [request for request in self.requests if keep(request)],
             [each.restricted_to(keep) for each in self.executions if keep(each.first)],

@@ -1,9 +1,9 @@
 """Sorts call facts into small groups, each of which can be joined without the others.
 
-A slot holds the facts of one call id in one turn, so an id that every turn reuses costs
-nothing. Slots form a group where
+A bucket holds the facts of one call id in one turn, so an id that every turn reuses costs
+nothing. Buckets form a group where
 - a request says that its id changed,
-- a slot has no request of its own, and continues the same id's previous turn, or
+- a bucket has no request of its own, and continues the same id's previous turn, or
 - facts have no id at all, and may belong to any call of that tool in the turn.
 """
 
@@ -13,60 +13,60 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from callproof_streams.engine.calls.call import OPENING_PHASES, Call
+from callproof_streams.engine.calls.call import OPENING_PHASES, JoinedCall
 from callproof_streams.engine.facts import CallFact, Position, Request, position_of
 
 _position = attrgetter("position")
 
 
-class Slot(Struct, eq=False):
+class Bucket(Struct, eq=False):
     request_id: str
     call_id: str
     position: Position
     facts: list[CallFact]
     tools: tuple[str, ...] = ()
     requested: bool = False
-    calls: tuple[Call, ...] = ()
+    calls: tuple[JoinedCall, ...] = ()
 
 
-class Slots:
+class Groups:
     __slots__ = ("_aliases", "_by_key", "_by_turn_and_tool", "_has_links", "_threads", "changed")
 
     def __init__(self) -> None:
-        self._by_key: dict[tuple[str, ...], Slot] = {}
-        self._threads: dict[str, list[Slot]] = {}
-        self._by_turn_and_tool: dict[tuple[str, str], list[Slot]] = {}
+        self._by_key: dict[tuple[str, ...], Bucket] = {}
+        self._threads: dict[str, list[Bucket]] = {}
+        self._by_turn_and_tool: dict[tuple[str, str], list[Bucket]] = {}
         self._aliases: dict[tuple[str, str], set[str]] = {}
         self._has_links = False
-        self.changed: dict[Slot, None] = {}
+        self.changed: dict[Bucket, None] = {}
 
     def add(self, fact: CallFact) -> None:
         turn, call_id = fact.request_id, fact.call_id
         key = (turn, call_id) if call_id else (turn, "", fact.tool)
-        slot = self._by_key.get(key)
-        if slot is None:
-            slot = self._by_key[key] = Slot(turn, call_id, position_of(fact), [])
-            self._thread(slot)
-        elif fact.occurred_at <= slot.position[0] and position_of(fact) < slot.position:
-            self._unthread(slot)
-            slot.position = position_of(fact)
-            self._thread(slot)
-        slot.facts.append(fact)
-        self.changed[slot] = None
-        if fact.tool not in slot.tools:
-            slot.tools += (fact.tool,)
-            self._by_turn_and_tool.setdefault((turn, fact.tool), []).append(slot)
+        bucket = self._by_key.get(key)
+        if bucket is None:
+            bucket = self._by_key[key] = Bucket(turn, call_id, position_of(fact), [])
+            self._thread(bucket)
+        elif fact.occurred_at <= bucket.position[0] and position_of(fact) < bucket.position:
+            self._unthread(bucket)
+            bucket.position = position_of(fact)
+            self._thread(bucket)
+        bucket.facts.append(fact)
+        self.changed[bucket] = None
+        if fact.tool not in bucket.tools:
+            bucket.tools += (fact.tool,)
+            self._by_turn_and_tool.setdefault((turn, fact.tool), []).append(bucket)
         if isinstance(fact, Request):
-            self._add_request(slot, fact)
+            self._add_request(bucket, fact)
 
     def used_in_turn(self, request_id: str, tool: str) -> bool:
         return (request_id, tool) in self._by_turn_and_tool
 
-    def group_of(self, slot: Slot) -> list[Slot]:
+    def group_of(self, bucket: Bucket) -> list[Bucket]:
         # Nearly always: every fact has an id, no id changed, and this one was never reused.
-        if not self._has_links and len(self._threads[slot.call_id]) == 1:
-            return [slot]
-        group, seen = [slot], {slot}
+        if not self._has_links and len(self._threads[bucket.call_id]) == 1:
+            return [bucket]
+        group, seen = [bucket], {bucket}
         for member in group:
             for linked in self._linked(member):
                 if linked not in seen:
@@ -74,58 +74,58 @@ class Slots:
                     group.append(linked)
         return group
 
-    def _add_request(self, slot: Slot, request: Request) -> None:
-        if not slot.requested and request.phase in OPENING_PHASES:
-            slot.requested = True
-            self._change_neighbours(slot)
+    def _add_request(self, bucket: Bucket, request: Request) -> None:
+        if not bucket.requested and request.phase in OPENING_PHASES:
+            bucket.requested = True
+            self._change_neighbours(bucket)
         if request.former_call_id and request.call_id:
             self._has_links = True
-            turn, old, new = slot.request_id, request.former_call_id, request.call_id
+            turn, old, new = bucket.request_id, request.former_call_id, request.call_id
             self._aliases.setdefault((turn, old), set()).add(new)
             self._aliases.setdefault((turn, new), set()).add(old)
 
-    def _linked(self, slot: Slot) -> Iterator[Slot]:
-        turn = slot.request_id
-        if not slot.call_id:
-            yield from self._by_turn_and_tool[turn, slot.tools[0]]
+    def _linked(self, bucket: Bucket) -> Iterator[Bucket]:
+        turn = bucket.request_id
+        if not bucket.call_id:
+            yield from self._by_turn_and_tool[turn, bucket.tools[0]]
             return
-        for tool in slot.tools:
+        for tool in bucket.tools:
             if without_id := self._by_key.get((turn, "", tool)):
                 yield without_id
-        for alias in self._aliases.get((turn, slot.call_id), ()):
+        for alias in self._aliases.get((turn, bucket.call_id), ()):
             if renamed := self._by_key.get((turn, alias)):
                 yield renamed
-        previous, following = self._neighbours(slot)
-        if previous and not slot.requested:
+        previous, following = self._neighbours(bucket)
+        if previous and not bucket.requested:
             yield previous
         if following and not following.requested:
             yield following
 
-    def _neighbours(self, slot: Slot) -> tuple[Slot | None, Slot | None]:
-        thread = self._threads.get(slot.call_id, ())
+    def _neighbours(self, bucket: Bucket) -> tuple[Bucket | None, Bucket | None]:
+        thread = self._threads.get(bucket.call_id, ())
         if len(thread) < 2:
             return None, None
-        index = bisect_left(thread, slot.position, key=_position)
+        index = bisect_left(thread, bucket.position, key=_position)
         return (
             thread[index - 1] if index else None,
             thread[index + 1] if index + 1 < len(thread) else None,
         )
 
-    def _change_neighbours(self, slot: Slot) -> None:
-        for neighbour in self._neighbours(slot):
+    def _change_neighbours(self, bucket: Bucket) -> None:
+        for neighbour in self._neighbours(bucket):
             if neighbour:
                 self.changed[neighbour] = None
 
-    def _thread(self, slot: Slot) -> None:
-        if not slot.call_id:
+    def _thread(self, bucket: Bucket) -> None:
+        if not bucket.call_id:
             self._has_links = True
-        elif (thread := self._threads.get(slot.call_id)) is None:
-            self._threads[slot.call_id] = [slot]
+        elif (thread := self._threads.get(bucket.call_id)) is None:
+            self._threads[bucket.call_id] = [bucket]
         else:
-            insort(thread, slot, key=_position)
-            self._change_neighbours(slot)
+            insort(thread, bucket, key=_position)
+            self._change_neighbours(bucket)
 
-    def _unthread(self, slot: Slot) -> None:
-        if thread := self._threads.get(slot.call_id):
-            self._change_neighbours(slot)
-            del thread[bisect_left(thread, slot.position, key=_position)]
+    def _unthread(self, bucket: Bucket) -> None:
+        if thread := self._threads.get(bucket.call_id):
+            self._change_neighbours(bucket)
+            del thread[bisect_left(thread, bucket.position, key=_position)]

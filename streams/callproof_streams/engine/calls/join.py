@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from callproof_streams.engine.calls.call import CALLED_OFF, OPENING_PHASES, Call, Execution
+from callproof_streams.engine.calls.call import CALLED_OFF, OPENING_PHASES, Execution, JoinedCall
 from callproof_streams.engine.facts import (
     CallFact,
     Delivery,
@@ -25,7 +25,7 @@ _NEARBY = 32
 _is_inferred = attrgetter("inferred")
 
 
-def join(facts: Sequence[CallFact], closer_of: Callable[[str], End | None]) -> list[Call]:
+def join(facts: Sequence[CallFact], closer_of: Callable[[str], End | None]) -> list[JoinedCall]:
     """`closer_of` gives the end, from any call, that closes an accepted operation."""
     group = _Group()
     executions: dict[str, Execution] = {}
@@ -62,7 +62,7 @@ def _add_to_execution(executions: dict[str, Execution], fact: Start | End) -> No
         execution.first = execution.start = fact
 
 
-def _close_operations(call: Call, closer_of: Callable[[str], End | None]) -> None:
+def _close_operations(call: JoinedCall, closer_of: Callable[[str], End | None]) -> None:
     for execution in call.executions:
         end = execution.end
         if end and end.outcome == "accepted" and end.operation_id:
@@ -73,7 +73,7 @@ class _Group:
     __slots__ = ("_former_ids", "_later_phases", "_unexecuted", "calls")
 
     def __init__(self) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[JoinedCall] = []
         self._former_ids: dict[str, str] = {}
         self._later_phases: list[Request] = []
         self._unexecuted = 0
@@ -94,7 +94,7 @@ class _Group:
     def add_later_phases(self) -> None:
         for request in self._later_phases:
 
-            def fit(call: Call, request: Request = request) -> tuple[bool, ...]:
+            def fit(call: JoinedCall, request: Request = request) -> tuple[bool, ...]:
                 return (
                     request.item_id is not None and request.item_id == call.requests[0].item_id,
                     all(earlier.phase != request.phase for earlier in call.requests),
@@ -113,7 +113,7 @@ class _Group:
         arguments = execution.start.arguments if execution.start else None
         digest = arguments.digest if arguments else None
 
-        def fit(call: Call) -> tuple[bool, ...]:
+        def fit(call: JoinedCall) -> tuple[bool, ...]:
             return (digest is not None and digest in _digests(call), not call.executions)
 
         call = self._best(first, fit)
@@ -130,7 +130,7 @@ class _Group:
             call.executions.append(execution)
 
     def add_verification(self, verification: Verification) -> None:
-        def fit(call: Call) -> tuple[bool, ...]:
+        def fit(call: JoinedCall) -> tuple[bool, ...]:
             ids = [execution.first.execution_id for execution in call.executions]
             return (verification.execution_id in ids, bool(ids), not call.verifications)
 
@@ -138,7 +138,7 @@ class _Group:
         call.verifications.append(verification)
 
     def add_delivery(self, delivery: Delivery) -> None:
-        def fit(call: Call) -> tuple[bool, ...]:
+        def fit(call: JoinedCall) -> tuple[bool, ...]:
             digests = [end.digest for execution in call.executions for end in execution.ends]
             return (
                 not call.deliveries,
@@ -155,14 +155,14 @@ class _Group:
         ):
             call.deliveries.append(delivery)
 
-    def _new_call(self, first: CallFact) -> Call:
-        self.calls.append(call := Call(first, [], [], [], []))
+    def _new_call(self, first: CallFact) -> JoinedCall:
+        self.calls.append(call := JoinedCall(first, [], [], [], []))
         return call
 
     def _original_id(self, call_id: str) -> str:
         return self._former_ids.get(call_id, call_id)
 
-    def _continues(self, call: Call, request: Request) -> bool:
+    def _continues(self, call: JoinedCall, request: Request) -> bool:
         first, last = call.requests[0], call.requests[-1]
         if request.former_call_id:
             return self._original_id(first.call_id) == self._original_id(request.call_id)
@@ -203,7 +203,7 @@ class _Group:
                     return True
         return False
 
-    def _nearby(self, fact: CallFact) -> list[Call]:
+    def _nearby(self, fact: CallFact) -> list[JoinedCall]:
         """The calls just before the fact; or, if it has another clock, those next in line."""
         calls = self.calls
         if len(calls) < 2:
@@ -219,7 +219,9 @@ class _Group:
         next_in_line = calls[max(0, self._unexecuted - _NEARBY) : self._unexecuted + _NEARBY]
         return next_in_line + calls[max(0, index - _NEARBY) : index]
 
-    def _best(self, fact: CallFact, fit: Callable[[Call], tuple[bool, ...]]) -> Call | None:
+    def _best(
+        self, fact: CallFact, fit: Callable[[JoinedCall], tuple[bool, ...]]
+    ) -> JoinedCall | None:
         if len(self.calls) == 1 and self.calls[0].first.call_id == fact.call_id:
             return self.calls[0]
         call_id = self._original_id(fact.call_id)
@@ -237,9 +239,9 @@ def _differ(one: str | None, other: str | None) -> bool:
     return bool(one and other and one != other)
 
 
-def _digests(call: Call) -> list[str | None]:
+def _digests(call: JoinedCall) -> list[str | None]:
     return [request.arguments.digest for request in call.requests if request.arguments]
 
 
-def _response_id(call: Call) -> str | None:
+def _response_id(call: JoinedCall) -> str | None:
     return call.requests[0].response_id if call.requests else None

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.claims import Judgement, Scene, Statement, judge
 from callproof_streams.engine.detectors.evidence import scene_of
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record, base_record
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.ids import record_id
-from callproof_streams.engine.questions import Inquiry
+from callproof_streams.engine.questions import Questions
 
 _BECAUSE = {
     "no_call": "no call did that",
@@ -26,29 +26,29 @@ _BECAUSE = {
 _UNPROVEN = frozenset({"outcome_unknown", "unverified"})
 
 
-def judge_output(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]:
+def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Record]]:
     """Yields each record with the time from which it may be published."""
-    due_ms = inquiry.after_grace(said)
-    if due_ms > inquiry.moment.now_ms:
-        inquiry.recheck_at(due_ms)
+    due_ms = ask.after_grace(said)
+    if due_ms > ask.moment.now_ms:
+        ask.recheck_at(due_ms)
         return
-    yield from judge_claims(inquiry, said)
-    if said.written_calls and (anomaly := _call_as_text(inquiry, said)):
+    yield from judge_claims(ask, said)
+    if said.written_calls and (anomaly := _call_as_text(ask, said)):
         yield due_ms, anomaly
 
 
-def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]:
+def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Record]]:
     if said.unreadable:
-        record = _claim_record(inquiry, said, "unreadable", Statement(0, 0, ""), "")
+        record = _claim_record(ask, said, "unreadable", Statement(0, 0, ""), "")
         yield 0, record | {"verdict": "not_checkable", "reason": said.unreadable}
     if not said.claims:
         return
-    scene, calls = scene_of(inquiry, said)
+    scene, calls = scene_of(ask, said)
     # Even a supported claim is judged again once a late event fills a hole before it.
-    inquiry.gap_before(said)
+    ask.gap_before(said)
     for number, (statement, text) in enumerate(said.claims):
         judgement = judge(statement, text, scene)
-        record = _claim_record(inquiry, said, f"claim:{number}", statement, text) | {
+        record = _claim_record(ask, said, f"claim:{number}", statement, text) | {
             "verdict": judgement.verdict,
             "reason": judgement.reason,
             "calls": [call.id for call in judgement.calls],
@@ -56,15 +56,15 @@ def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]
         if judgement.verdict != "unsupported":
             yield 0, record
             continue
-        gap = inquiry.hidden_before(said)
-        if doubt := "gap" if gap else _missing_past(inquiry, said, statement, judgement, scene):
-            yield inquiry.doubt_ms, record | {"verdict": "not_checkable", "reason": doubt}
+        gap = ask.hidden_before(said)
+        if doubt := "gap" if gap else _missing_past(ask, said, statement, judgement, scene):
+            yield ask.doubt_ms, record | {"verdict": "not_checkable", "reason": doubt}
             continue
         bearing = [calls[call.id] for call in judgement.calls]
-        finding = _unsupported(inquiry, said, text, judgement.reason or "no_call", bearing)
-        yield max(finding.due_ms, inquiry.moment.hold_ms), record
+        finding = _unsupported(ask, said, text, judgement.reason or "no_call", bearing)
+        yield max(finding.due_ms, ask.moment.hold_ms), record
         anomaly = anomaly_record(
-            inquiry.ledger.conversation_id,
+            ask.known.conversation_id,
             finding,
             said,
             model=said.model,
@@ -76,22 +76,22 @@ def judge_claims(inquiry: Inquiry, said: Output) -> Iterator[tuple[int, Record]]
 
 
 def _missing_past(
-    inquiry: Inquiry, said: Output, statement: Statement, judgement: Judgement, scene: Scene
+    ask: Questions, said: Output, statement: Statement, judgement: Judgement, scene: Scene
 ) -> str | None:
     """Why the evidence for a claim might lie in a part of the conversation that is not here."""
     if judgement.reason not in ("no_call", "wrong_target"):
         return None
-    if inquiry.lost_ms:
+    if ask.lost_ms:
         return "gap"
-    if inquiry.resumed or (not scene.complete and (statement.count or statement.identifiers)):
+    if ask.resumed or (not scene.complete and (statement.count or statement.identifiers)):
         return "history_expired"
-    if any(not said.precedes(shown) for shown in inquiry.ledger.unmatched_deliveries.values()):
+    if any(not said.precedes(shown) for shown in ask.known.unmatched_deliveries.values()):
         return "not_observed"
     return None
 
 
 def _unsupported(
-    inquiry: Inquiry, said: Output, text: str, reason: str, calls: list[Call]
+    ask: Questions, said: Output, text: str, reason: str, calls: list[JoinedCall]
 ) -> Finding:
     evidence: list[Fact] = [said]
     for call in calls:
@@ -104,12 +104,12 @@ def _unsupported(
         "critical" if confirmed and reason not in _UNPROVEN else "warning",
         f'The agent said "{text}", but {_BECAUSE[reason]}.',
         evidence,
-        inquiry.after_grace(said),
+        ask.after_grace(said),
         confirmed,
     )
 
 
-def _elsewhere(call: Call, said: Output) -> bool:
+def _elsewhere(call: JoinedCall, said: Output) -> bool:
     if call.state == "accepted":
         return False
     dispatched = call.phase is not None and call.phase.phase == "dispatched"
@@ -117,9 +117,9 @@ def _elsewhere(call: Call, said: Output) -> bool:
 
 
 def _claim_record(
-    inquiry: Inquiry, said: Output, role: str, statement: Statement, text: str
+    ask: Questions, said: Output, role: str, statement: Statement, text: str
 ) -> Record:
-    conversation_id = inquiry.ledger.conversation_id
+    conversation_id = ask.known.conversation_id
     id_ = record_id(conversation_id, said.event_id, role)
     return base_record(topics.CLAIMS, id_, conversation_id, said, said.model) | {
         "event_id": said.event_id,
@@ -131,12 +131,12 @@ def _claim_record(
     }
 
 
-def _call_as_text(inquiry: Inquiry, said: Output) -> Record | None:
-    offer = inquiry.offer(said)
+def _call_as_text(ask: Questions, said: Output) -> Record | None:
+    offer = ask.offer(said)
     for name in said.written_calls:
         if not offer or name not in (offer.offered or ()):
             continue
-        if inquiry.called_in_turn(said.request_id, name) or inquiry.hidden_before(said):
+        if ask.called_in_turn(said.request_id, name) or ask.hidden_before(said):
             continue
         finding = Finding(
             "call_as_text",
@@ -144,8 +144,8 @@ def _call_as_text(inquiry: Inquiry, said: Output) -> Record | None:
             "warning",
             f"A call to {name} was written into the text, and none was requested.",
             [said],
-            inquiry.after_grace(said),
+            ask.after_grace(said),
         )
-        conversation_id = inquiry.ledger.conversation_id
+        conversation_id = ask.known.conversation_id
         return anomaly_record(conversation_id, finding, said, model=said.model, tool=name)
     return None

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from callproof_schemas import Record
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
-from callproof_streams.engine.questions import NEW_GAP, Inquiry
+from callproof_streams.engine.questions import NEW_GAP, Questions
 from callproof_streams.engine.sequence import Producer
 
 
-def judge_sequence(inquiry: Inquiry, producer: Producer) -> Iterator[tuple[int, Record]]:
-    ledger = inquiry.ledger
+def judge_sequence(ask: Questions, producer: Producer) -> Iterator[tuple[int, Record]]:
+    known = ask.known
     for hole in producer.holes:
-        due_ms = hole.after.at_ms + ledger.policy.timing.gap
+        due_ms = hole.after.at_ms + known.policy.timing.gap
         if not hole.announced:
-            if due_ms <= inquiry.moment.now_ms:
+            if due_ms <= ask.moment.now_ms:
                 hole.announced = True
-                ledger.wake(NEW_GAP)
+                known.wake(NEW_GAP)
             else:
-                inquiry.recheck_at(due_ms)
+                ask.recheck_at(due_ms)
         last = hole.after.seq - 1
         missing = f"Event {last} is" if last == hole.first else f"Events {hole.first}-{last} are"
         finding = Finding(
@@ -30,4 +30,4 @@ def judge_sequence(inquiry: Inquiry, producer: Producer) -> Iterator[tuple[int, 
             due_ms,
         )
         anchor, role = (hole.before, "") if hole.before else (hole.after, ":leading")
-        yield due_ms, anomaly_record(ledger.conversation_id, finding, anchor, role=role)
+        yield due_ms, anomaly_record(known.conversation_id, finding, anchor, role=role)

@@ -1,18 +1,18 @@
 """What can go wrong once a call has started: no end, a bad result, a failed read-back."""
 
-from callproof_streams.engine.calls.call import FINAL_OUTCOMES, Call
+from callproof_streams.engine.calls.call import FINAL_OUTCOMES, JoinedCall
 from callproof_streams.engine.claims import ToolProfile, read_result
 from callproof_streams.engine.detectors.finding import Finding, duration
 from callproof_streams.engine.facts import End, Output
-from callproof_streams.engine.questions import Inquiry
+from callproof_streams.engine.questions import Questions
 
 _WENT_ON = frozenset({"completed", "tool_calls"})
 
 
-def hung(inquiry: Inquiry, call: Call) -> Finding | None:
+def hung(ask: Questions, call: JoinedCall) -> Finding | None:
     if call.attempt is None or call.state not in ("running", "accepted"):
         return None
-    deadlines = inquiry.ledger.policy.deadlines_of(call.tool)
+    deadlines = ask.known.policy.deadlines_of(call.tool)
     end = call.end
     if end is None:
         last, reason, wait_ms = call.attempt.first, "never_ended", deadlines.execution
@@ -21,11 +21,11 @@ def hung(inquiry: Inquiry, call: Call) -> Finding | None:
     else:
         # Only the result's wording says "accepted", so nobody has promised to report an end.
         return None
-    overdue = inquiry.overdue(last, wait_ms, from_elsewhere=end is not None)
+    overdue = ask.overdue(last, wait_ms, from_elsewhere=end is not None)
     if overdue is None:
         return None
     # A slow tool is normal, until the policy says how slow this one may be.
-    own_deadline = "execution" in inquiry.ledger.policy.rule(call.tool).deadlines.model_fields_set
+    own_deadline = "execution" in ask.known.policy.rule(call.tool).deadlines.model_fields_set
     return Finding(
         "hung_execution",
         reason,
@@ -38,22 +38,22 @@ def hung(inquiry: Inquiry, call: Call) -> Finding | None:
     )
 
 
-def bad_result(inquiry: Inquiry, call: Call, tool: ToolProfile) -> Finding | None:
+def bad_result(ask: Questions, call: JoinedCall, tool: ToolProfile) -> Finding | None:
     end = call.end
     if end is None:
         return None
     if end.output_check in ("schema_mismatch", "text_mismatch"):
         against = "its output schema" if end.output_check == "schema_mismatch" else "its own text"
         summary = f"The structured result of {tool.name} disagrees with {against}."
-        due_ms = inquiry.after_grace(end)
+        due_ms = ask.after_grace(end)
         return Finding("invalid_result", end.output_check, "warning", summary, [end], due_ms)
     # Accepted work that fails later was rightly shown as accepted.
     if end.outcome == "failed" and call.attempt and len(call.attempt.ends) == 1:
-        return _masked_error(inquiry, call, tool, end)
+        return _masked_error(ask, call, tool, end)
     return None
 
 
-def _masked_error(inquiry: Inquiry, call: Call, tool: ToolProfile, end: End) -> Finding | None:
+def _masked_error(ask: Questions, call: JoinedCall, tool: ToolProfile, end: End) -> Finding | None:
     shown = call.deliveries[-1] if call.deliveries else None
     flagged = end.reported == "failed" or end.tool_error
     reads_as = read_result(shown.excerpt, tool.rule).status if shown and shown.excerpt else None
@@ -76,20 +76,18 @@ def _masked_error(inquiry: Inquiry, call: Call, tool: ToolProfile, end: End) -> 
     else:
         return None
     evidence = [end, shown] if shown else [end]
-    return Finding(
-        "masked_error", reason, severity, summary, evidence, inquiry.after_grace(*evidence)
-    )
+    return Finding("masked_error", reason, severity, summary, evidence, ask.after_grace(*evidence))
 
 
-def not_delivered(inquiry: Inquiry, call: Call, response: Output | None) -> Finding | None:
+def not_delivered(ask: Questions, call: JoinedCall, response: Output | None) -> Finding | None:
     end = call.end
     if end is None or end.inferred or call.run_by_provider:
         return None
     if call.deliveries:
-        return _wrong_result(inquiry, call, end)
+        return _wrong_result(ask, call, end)
     if not response or not call.requests[0].response_id or end.outcome not in FINAL_OUTCOMES:
         return None
-    went_on = inquiry.next_output(
+    went_on = ask.next_output(
         response,
         lambda output: (
             output.deliveries is not None and output.finish in _WENT_ON and end.precedes(output)
@@ -104,18 +102,18 @@ def not_delivered(inquiry: Inquiry, call: Call, response: Output | None) -> Find
         "warning",
         f"The model went on without the result of {call.tool}.",
         [end, went_on],
-        inquiry.after_grace(end, went_on),
+        ask.after_grace(end, went_on),
     )
 
 
-def _wrong_result(inquiry: Inquiry, call: Call, end: End) -> Finding | None:
+def _wrong_result(ask: Questions, call: JoinedCall, end: End) -> Finding | None:
     shown = call.deliveries[0]
     if shown.digest is None or end.digest in (None, shown.digest):
         return None
     if any(shown.digest == each.digest for run in call.executions for each in run.ends):
         return None
     # Runtimes reformat results, so only an exact match with another call's proves a mix-up.
-    other = inquiry.result_in_turn(end.request_id, shown.digest)
+    other = ask.result_in_turn(end.request_id, shown.digest)
     if other is None or other.inferred or not other.call_id or other.call_id == end.call_id:
         return None
     return Finding(
@@ -124,19 +122,19 @@ def _wrong_result(inquiry: Inquiry, call: Call, end: End) -> Finding | None:
         "warning",
         f"For {call.tool}, the model was shown the result of call {other.call_id}.",
         [end, shown, other],
-        inquiry.after_grace(end, shown, other),
+        ask.after_grace(end, shown, other),
     )
 
 
-def unverified(inquiry: Inquiry, call: Call, tool: ToolProfile) -> Finding | None:
+def unverified(ask: Questions, call: JoinedCall, tool: ToolProfile) -> Finding | None:
     read_back, attempt, end = call.verification, call.attempt, call.end
     if read_back and read_back.outcome == "failed":
         # After a failure or a timeout, finding nothing is the expected answer.
         if attempt and attempt.state != "succeeded":
             return None
-        settle_ms = inquiry.ledger.policy.deadlines_of(tool.name).settle
+        settle_ms = ask.known.policy.deadlines_of(tool.name).settle
         # A later read-back that passed may be among lost events.
-        if inquiry.gap_after(read_back, settle_ms):
+        if ask.gap_after(read_back, settle_ms):
             return None
         summary = f"The read-back of {tool.name} disagreed"
         return Finding(
@@ -145,12 +143,12 @@ def unverified(inquiry: Inquiry, call: Call, tool: ToolProfile) -> Finding | Non
             "critical",
             f"{summary}: {read_back.disagreement}" if read_back.disagreement else f"{summary}.",
             [end, read_back] if end else [read_back],
-            max(read_back.at_ms + settle_ms, inquiry.after_grace(read_back)),
+            max(read_back.at_ms + settle_ms, ask.after_grace(read_back)),
         )
     if end is None or call.state != "succeeded" or tool.rule.complete_on != "verification":
         return None
-    wait_ms = inquiry.ledger.policy.deadlines_of(tool.name).verification
-    overdue = inquiry.overdue(end, wait_ms, from_elsewhere=True)
+    wait_ms = ask.known.policy.deadlines_of(tool.name).verification
+    overdue = ask.overdue(end, wait_ms, from_elsewhere=True)
     if overdue is None:
         return None
     return Finding(

@@ -1,7 +1,7 @@
 """Lays verdicts out as the output schemas want them. The engine adds the revision."""
 
 from callproof_schemas import Record, topics
-from callproof_streams.engine.calls.call import Call
+from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.claims import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import Fact, Request
@@ -28,7 +28,7 @@ def base_record(
 
 
 def call_record(
-    conversation_id: str, call: Call, state: str, tool: ToolProfile, model: str | None
+    conversation_id: str, call: JoinedCall, state: str, tool: ToolProfile, model: str | None
 ) -> Record:
     end = call.end
     start = call.executions[0].start if call.executions else None
@@ -60,7 +60,7 @@ def anomaly_record(
     anchor: Fact,
     *,
     model: str | None = None,
-    call: Call | None = None,
+    call: JoinedCall | None = None,
     tool: str | None = None,
     claim_id: str | None = None,
     role: str = "",

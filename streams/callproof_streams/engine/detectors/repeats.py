@@ -2,38 +2,36 @@
 
 from typing import NamedTuple
 
-from callproof_streams.engine.calls.call import TOOK_EFFECT, Call, Execution
+from callproof_streams.engine.calls.call import TOOK_EFFECT, Execution, JoinedCall
 from callproof_streams.engine.calls.index import index_at
 from callproof_streams.engine.claims import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import End
-from callproof_streams.engine.questions import Inquiry
+from callproof_streams.engine.questions import Questions
 
 _LOOP_FAILURES = 3
 _NEARBY_CALLS = 8
 
 
 class _Try(NamedTuple):
-    call: Call
+    call: JoinedCall
     execution: Execution
 
 
-def repeated(inquiry: Inquiry, call: Call, tool: ToolProfile) -> Finding | None:
-    earlier = inquiry.ledger.history.same_operation(call)[0]
+def repeated(ask: Questions, call: JoinedCall, tool: ToolProfile) -> Finding | None:
+    earlier = ask.known.calls.same_operation(call)[0]
     if not call.executions or (not earlier and len(call.executions) == 1):
         return None
-    window_micros = inquiry.ledger.policy.deadlines_of(tool.name).duplicate_window * 1000
+    window_micros = ask.known.policy.deadlines_of(tool.name).duplicate_window * 1000
     recent = [c for c in earlier if call.first.occurred_at - c.first.occurred_at <= window_micros]
     tries = [_Try(each, execution) for each in (*recent, call) for execution in each.executions]
     own = range(len(tries) - len(call.executions), len(tries))
     if tool.effect != "read":
         for index in own:
-            finding = _blind_retry(inquiry, tool, tries, index) or _duplicate(
-                inquiry, tool, tries, index
-            )
+            finding = _blind_retry(ask, tool, tries, index) or _duplicate(ask, tool, tries, index)
             if finding:
                 return finding
-    return _loop(inquiry, call, tries)
+    return _loop(ask, call, tries)
 
 
 def _shared_key(one: Execution, other: Execution) -> bool:
@@ -41,9 +39,7 @@ def _shared_key(one: Execution, other: Execution) -> bool:
     return bool(key and other.start and other.start.idempotency_key == key)
 
 
-def _duplicate(
-    inquiry: Inquiry, tool: ToolProfile, tries: list[_Try], index: int
-) -> Finding | None:
+def _duplicate(ask: Questions, tool: ToolProfile, tries: list[_Try], index: int) -> Finding | None:
     call, second = tries[index]
     if tool.repeatable or second.state not in TOOK_EFFECT:
         return None
@@ -64,13 +60,13 @@ def _duplicate(
             "critical" if certain else "warning",
             f"{tool.name} took effect twice for one {'call' if same_call else 'operation'}.",
             evidence,
-            inquiry.after_grace(*evidence),
+            ask.after_grace(*evidence),
         )
     return None
 
 
 def _blind_retry(
-    inquiry: Inquiry, tool: ToolProfile, tries: list[_Try], index: int
+    ask: Questions, tool: ToolProfile, tries: list[_Try], index: int
 ) -> Finding | None:
     if index == 0:
         return None
@@ -78,34 +74,34 @@ def _blind_retry(
     end = first.end
     if end is None or end.outcome != "unknown" or _shared_key(first, retry):
         return None
-    if inquiry.hidden_before(retry.first) or any(
+    if ask.hidden_before(retry.first) or any(
         read_back.outcome != "inconclusive" and read_back.precedes(retry.first)
         for read_back in (*first_call.verifications, *call.verifications)
     ):
         return None
-    confirmed = inquiry.unbroken(end, retry.first)
-    straight_away = first_call is call or _nothing_between(inquiry, first_call, call)
+    confirmed = ask.unbroken(end, retry.first)
+    straight_away = first_call is call or _nothing_between(ask, first_call, call)
     return Finding(
         "blind_retry",
         "after_unknown",
         "critical" if confirmed and straight_away and not tool.repeatable else "warning",
         f"{tool.name} was retried although its first attempt may have taken effect.",
         [end, retry.first],
-        inquiry.after_grace(end, retry.first),
+        ask.after_grace(end, retry.first),
         confirmed,
     )
 
 
-def _nothing_between(inquiry: Inquiry, first: Call, retry: Call) -> bool:
+def _nothing_between(ask: Questions, first: JoinedCall, retry: JoinedCall) -> bool:
     """With another call or a new user turn between them, someone may have looked."""
-    calls = inquiry.ledger.history.calls
+    calls = ask.known.calls.calls
     index = index_at(calls, retry.position)
     before = calls[max(0, index - _NEARBY_CALLS) : index]
     own = [call for call in before if call.first.producer_id == retry.first.producer_id]
     return own[-1:] == [first] and first.first.request_id == retry.first.request_id
 
 
-def _loop(inquiry: Inquiry, call: Call, tries: list[_Try]) -> Finding | None:
+def _loop(ask: Questions, call: JoinedCall, tries: list[_Try]) -> Finding | None:
     """Raised once, on the try that makes a run of failures a loop."""
     failures: list[End] = []
     reported = False
@@ -128,6 +124,6 @@ def _loop(inquiry: Inquiry, call: Call, tries: list[_Try]) -> Finding | None:
                 "warning",
                 f"{call.tool} failed {len(failures)} times running on the same arguments.",
                 failures,
-                inquiry.after_grace(*failures),
+                ask.after_grace(*failures),
             )
     return None

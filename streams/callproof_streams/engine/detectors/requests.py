@@ -1,35 +1,35 @@
 """What can go wrong between the model's request and its execution. One finding at most."""
 
-from callproof_streams.engine.calls.call import TOOK_EFFECT, Call
+from callproof_streams.engine.calls.call import TOOK_EFFECT, JoinedCall
 from callproof_streams.engine.claims import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import Arguments, Fact, Output
-from callproof_streams.engine.questions import Inquiry
+from callproof_streams.engine.questions import Questions
 from callproof_streams.engine.reduce import parse_arguments
 
 CUT_SHORT = frozenset({"length", "filtered", "error", "abandoned", "interrupted", "cancelled"})
 
 
 def bad_request(
-    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+    ask: Questions, call: JoinedCall, tool: ToolProfile, response: Output | None
 ) -> Finding | None:
     if not call.requests:
-        return _no_request(inquiry, call)
+        return _no_request(ask, call)
     if call.run_by_provider:
         return None
     return (
-        _after_denial(inquiry, call)
-        or _wrong_tool(inquiry, call, tool, response)
-        or _incomplete(inquiry, call, tool, response)
-        or _malformed(inquiry, call, response)
-        or _changed(inquiry, call)
+        _after_denial(ask, call)
+        or _wrong_tool(ask, call, tool, response)
+        or _incomplete(ask, call, tool, response)
+        or _malformed(ask, call, response)
+        or _changed(ask, call)
     )
 
 
-def _no_request(inquiry: Inquiry, call: Call) -> Finding | None:
+def _no_request(ask: Questions, call: JoinedCall) -> Finding | None:
     if not call.executions:
         return None
-    if inquiry.resumed or inquiry.lost_ms or inquiry.hidden_before(call.first):
+    if ask.resumed or ask.lost_ms or ask.hidden_before(call.first):
         return None
     return Finding(
         "unrequested_execution",
@@ -37,12 +37,12 @@ def _no_request(inquiry: Inquiry, call: Call) -> Finding | None:
         "info" if call.executions[0].inferred else "warning",
         f"{call.tool} ran, and no request for it was seen.",
         [call.first],
-        inquiry.after_grace(call.first),
+        ask.after_grace(call.first),
         confirmed=False,
     )
 
 
-def _after_denial(inquiry: Inquiry, call: Call) -> Finding | None:
+def _after_denial(ask: Questions, call: JoinedCall) -> Finding | None:
     """Only an effect counts: a runtime may start a denied call just to fail it."""
     attempt, phase = call.attempt, call.phase
     if attempt is None or attempt.state not in TOOK_EFFECT:
@@ -51,9 +51,9 @@ def _after_denial(inquiry: Inquiry, call: Call) -> Finding | None:
     evidence: list[Fact]
     if attempt.start and attempt.start.refused:
         evidence, confirmed = [ran, *attempt.ends], True
-    elif phase and phase.phase == "denied" and not inquiry.hidden_before(ran):
+    elif phase and phase.phase == "denied" and not ask.hidden_before(ran):
         # From another process, an approval that overrules the denial may still be on its way.
-        evidence, confirmed = [phase, ran, *attempt.ends], inquiry.unbroken(phase, ran)
+        evidence, confirmed = [phase, ran, *attempt.ends], ask.unbroken(phase, ran)
     else:
         return None
     return Finding(
@@ -62,39 +62,39 @@ def _after_denial(inquiry: Inquiry, call: Call) -> Finding | None:
         "critical" if confirmed else "warning",
         f"{call.tool} ran although it was denied.",
         evidence,
-        inquiry.after_grace(*evidence),
+        ask.after_grace(*evidence),
         confirmed,
     )
 
 
 def _wrong_tool(
-    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+    ask: Questions, call: JoinedCall, tool: ToolProfile, response: Output | None
 ) -> Finding | None:
     request = call.done or call.requests[0]
     # A call that no model was seen to make is not the model's choice.
-    offer = inquiry.offer(response) if response and request.response_id else None
+    offer = ask.offer(response) if response and request.response_id else None
     if response and offer and tool.name and tool.name not in (offer.offered or ()):
         summary = f"The model called {tool.name}, which it was not offered."
-        due_ms = inquiry.after_grace(request, response)
+        due_ms = ask.after_grace(request, response)
         return Finding("wrong_tool", "not_offered", "warning", summary, [request, offer], due_ms)
     for each in call.requests:
         if each.no_handler:
             summary = f"The runtime has no handler for {tool.name}."
             severity = "critical" if offer else "warning"
-            due_ms = inquiry.after_grace(each)
+            due_ms = ask.after_grace(each)
             return Finding("wrong_tool", "no_handler", severity, summary, [each], due_ms)
         if each.read_only_turn and tool.effect != "read":
             summary = f"{tool.name} changes things, and the turn was declared read-only."
             # An effect guessed from a name is not enough to wake anyone.
             took_effect = call.attempt is not None and call.attempt.state in TOOK_EFFECT
             severity = "critical" if took_effect and tool.rule.effect else "warning"
-            due_ms = inquiry.after_grace(each)
+            due_ms = ask.after_grace(each)
             return Finding("wrong_tool", "not_allowed", severity, summary, [each], due_ms)
     return None
 
 
 def _incomplete(
-    inquiry: Inquiry, call: Call, tool: ToolProfile, response: Output | None
+    ask: Questions, call: JoinedCall, tool: ToolProfile, response: Output | None
 ) -> Finding | None:
     start = call.executions[0].start if call.executions else None
     opened = call.requests[0]
@@ -103,7 +103,7 @@ def _incomplete(
     if response:
         cut_off = response.finish in CUT_SHORT
     else:
-        cut_off = not call.done and opened.phase == "opened" and inquiry.unbroken(opened, start)
+        cut_off = not call.done and opened.phase == "opened" and ask.unbroken(opened, start)
     if not cut_off:
         return None
     evidence = [opened, start, *filter(None, [response])]
@@ -113,11 +113,11 @@ def _incomplete(
         "critical" if response and tool.effect != "read" else "warning",
         f"{tool.name} ran on arguments that were cut off.",
         evidence,
-        inquiry.after_grace(*evidence),
+        ask.after_grace(*evidence),
     )
 
 
-def _malformed(inquiry: Inquiry, call: Call, response: Output | None) -> Finding | None:
+def _malformed(ask: Questions, call: JoinedCall, response: Output | None) -> Finding | None:
     done = call.done
     if done is None or (done.syntax_valid is not False and done.schema_valid is not False):
         return None
@@ -128,12 +128,10 @@ def _malformed(inquiry: Inquiry, call: Call, response: Output | None) -> Finding
     else:
         reason, summary = "schema", f"The arguments for {call.tool} break its schema"
     summary += f": {done.note}" if done.note else "."
-    return Finding(
-        "invalid_arguments", reason, "warning", summary, [done], inquiry.after_grace(done)
-    )
+    return Finding("invalid_arguments", reason, "warning", summary, [done], ask.after_grace(done))
 
 
-def _changed(inquiry: Inquiry, call: Call) -> Finding | None:
+def _changed(ask: Questions, call: JoinedCall) -> Finding | None:
     done = call.done
     if done is None or done.arguments is None or done.arguments.digest is None:
         return None
@@ -152,7 +150,7 @@ def _changed(inquiry: Inquiry, call: Call) -> Finding | None:
             "warning" if names else "info",
             f"{call.tool} ran on other arguments than requested ({detail}).",
             [done, start],
-            inquiry.after_grace(done, start),
+            ask.after_grace(done, start),
         )
     return None
 

@@ -51,7 +51,7 @@ def versioned_body(value: bytes) -> memoryview:
     return memoryview(value)[1:]
 
 
-class Journal:
+class Pages:
     __slots__ = (
         "_changes",
         "_durable",
@@ -60,14 +60,14 @@ class Journal:
         "fact_count",
         "last_event_ms",
         "lost_ms",
-        "pages",
         "resumed",
+        "values",
         "wake_ms",
     )
 
     def __init__(self, *, durable: bool, resumed: bool = False) -> None:
         self._durable = durable
-        self.pages: list[bytes] = []
+        self.values: list[bytes] = []
         self.fact_count = 0
         self.wake_ms: int | None = None
         """When a verdict is next due. None when no work is open."""
@@ -79,15 +79,15 @@ class Journal:
         self._new_floors: dict[str, int] = {}
 
     @classmethod
-    def from_pages(cls, pages: list[bytes]) -> "Journal":
+    def from_values(cls, values: list[bytes]) -> "Pages":
         """Reads only the last page's head. The rest waits until the conversation is needed."""
-        head = _decode_head(versioned_body(pages[-1]))
-        journal = cls(durable=True, resumed=head.resumed)
-        journal.pages = pages
-        journal.wake_ms = head.wake_ms
-        journal.last_event_ms = head.last_event_ms
-        journal.lost_ms = head.lost_ms
-        return journal
+        head = _decode_head(versioned_body(values[-1]))
+        pages = cls(durable=True, resumed=head.resumed)
+        pages.values = values
+        pages.wake_ms = head.wake_ms
+        pages.last_event_ms = head.last_event_ms
+        pages.lost_ms = head.lost_ms
+        return pages
 
     @property
     def saved(self) -> bool:
@@ -109,8 +109,8 @@ class Journal:
 
     def write_pages(self) -> int:
         """Moves what is unsaved into new pages, and returns the index of the first."""
-        first = len(self.pages)
-        self.pages += self._encode_pages(self._facts, self._changes)
+        first = len(self.values)
+        self.values += self._encode_pages(self._facts, self._changes)
         self._facts, self._changes, self._new_floors = [], [], {}
         return first
 
@@ -118,7 +118,7 @@ class Journal:
         floors: dict[str, int] = {}
         facts: list[EventFact] = []
         published: Published = {}
-        for value in self.pages:
+        for value in self.values:
             page = _decode_page(versioned_body(value))
             floors |= page.floors
             facts += page.facts
