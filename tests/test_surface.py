@@ -9,7 +9,7 @@ import click
 import callproof
 from callproof_cli.main import main
 
-RECORDED = Path(__file__).parent / "formats" / "surface.txt"
+RECORDED = Path(__file__).parent / "stored" / "surface.txt"
 
 # Each name, with the members that are public where not all are.
 PUBLIC = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from callproof._masking import MODES, Masker, Mode
 from callproof_cli.options import Command, setting
+from callproof_formats.masking import MODES, Masker, Mode
 
 
 def masker_options(function: Command) -> Command:

@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from callproof_cli.terminal import printable
-from callproof_connectors.evidence.reading import Row
-from callproof_connectors.evidence.timeline import CallEntry, Message, Timeline, Turn
-from callproof_connectors.evidence.tones import tone_of
+from callproof_connectors.queries.reading import Row
+from callproof_connectors.queries.timeline import CallEntry, Message, Timeline, Turn
+from callproof_connectors.queries.tones import tone_of
 
 _STYLES = {"good": "green", "bad": "red", "doubt": "yellow", "busy": "blue", "plain": ""}
 _PIPED_WIDTH = 120

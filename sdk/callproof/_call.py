@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from callproof._execution import Attempt, Execution
 from callproof._ledger import new_id
-from callproof._masking.content import Content, snapshot
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._verification import Findings, ReadBack, verification_event
+from callproof_formats.masking.content import Content, snapshot
 from callproof_schemas import Record, topics
 
 if TYPE_CHECKING:

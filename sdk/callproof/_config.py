@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from callproof._masking import Masker, Mode
+from callproof_formats.masking import Masker, Mode
 from callproof_schemas.settings import KafkaSettings, variable_for
 
 _PARSERS: dict[str, Callable[[Any], object]] = {

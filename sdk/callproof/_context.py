@@ -8,10 +8,10 @@ import msgspec
 from callproof._call import Call
 from callproof._execution import Attempt
 from callproof._ledger import ledger_for
-from callproof._masking.content import as_text
 from callproof._safety import never_raises, warn
 from callproof._turn import Conversation, Turn, conversation
 from callproof._verification import Findings
+from callproof_formats.masking.content import as_text
 from callproof_schemas import Record
 
 _PREFIX = "cp1."

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from callproof._masking.content import Content, parse
 from callproof._safety import never_raises
+from callproof_formats.masking.content import Content, parse
 from callproof_schemas import Record
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from callproof._declarations import Declaration, declared
 from callproof._errors import classify, is_stop
 from callproof._ledger import new_id
-from callproof._masking.content import NOT_JSON, Content, parse, snapshot
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import Scope
 from callproof._verification import Findings, ReadBack, read_back, read_back_async
+from callproof_formats.masking.content import NOT_JSON, Content, parse, snapshot
 from callproof_schemas import Record, topics
 
 if TYPE_CHECKING:

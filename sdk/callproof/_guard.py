@@ -4,11 +4,11 @@ import threading
 from dataclasses import dataclass
 
 from callproof._ledger import Ledger
-from callproof._masking import Masker
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import current_turn, scope
 from callproof._turn import Conversation, Turn, conversation
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 
 MAX_EVENTS = 10_000

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from callproof import _runtime
 from callproof._ledger import MAX_CONVERSATIONS
-from callproof._masking.content import Content
 from callproof._scope import implicit_turn, last_implicit, scope
 from callproof._turn import Conversation, Turn, conversation
+from callproof_formats.masking.content import Content
 
 _MAX_LINKS = 8 * MAX_CONVERSATIONS
 # Shorter ones, such as "call_0", recur in unrelated conversations.

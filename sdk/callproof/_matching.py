@@ -10,12 +10,12 @@ from callproof._declarations import Declaration
 from callproof._execution import Attempt, Execution
 from callproof._implicit import turn_for_execution
 from callproof._ledger import MAX_CALLS, Ledger
-from callproof._masking.content import NOT_JSON, Content, encode, parse, snapshot
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import implicit_turn, scope
 from callproof._turn import Turn
 from callproof._verification import ReadBack
+from callproof_formats.masking.content import NOT_JSON, Content, encode, parse, snapshot
 
 _RECENT_CONVERSATIONS = 64
 

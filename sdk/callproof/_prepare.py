@@ -11,8 +11,8 @@ import referencing
 from jsonschema.protocols import Validator
 
 from callproof._errors import Category
-from callproof._masking import Masker
-from callproof._masking.content import NOT_JSON, Content, as_text, parse
+from callproof_formats.masking import Masker
+from callproof_formats.masking.content import NOT_JSON, Content, as_text, parse
 from callproof_schemas import Record, topics
 
 _CATEGORIES = get_args(Category)

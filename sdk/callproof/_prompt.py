@@ -11,8 +11,8 @@ from callproof._call import CLOSING_PHASES, Call
 from callproof._execution import Attempt
 from callproof._implicit import link_to_answer, link_to_call, link_to_thread
 from callproof._ledger import MAX_CALLS, new_id
-from callproof._masking.content import snapshot
 from callproof._turn import Turn
+from callproof_formats.masking.content import snapshot
 from callproof_schemas import Record, topics
 
 

@@ -13,12 +13,12 @@ from callproof._implicit import (
     turn_for_response,
 )
 from callproof._ledger import new_id
-from callproof._masking.content import snapshot
 from callproof._matching import same_arguments
 from callproof._prompt import Prompt, note_results, offered_if_changed
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._turn import Turn
+from callproof_formats.masking.content import snapshot
 from callproof_schemas import Record
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections import OrderedDict
 from typing import TYPE_CHECKING, Protocol
 
 from callproof._config import Config
-from callproof._masking import Masker, Mode
 from callproof._safety import log
+from callproof_formats.masking import Masker, Mode
 from callproof_schemas import Record
 from callproof_schemas.settings import KafkaSettings
 

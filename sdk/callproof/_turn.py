@@ -7,10 +7,10 @@ from callproof import _runtime
 from callproof._call import Call
 from callproof._errors import is_stop
 from callproof._ledger import Ledger, ledger_for, new_id
-from callproof._masking.content import Content, snapshot
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import Scope
+from callproof_formats.masking.content import Content, snapshot
 from callproof_schemas import Record, topics
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
-from callproof._masking.content import snapshot
+from callproof_formats.masking.content import snapshot
 from callproof_schemas import Record, topics
 
 _FIRST_PAUSE_SECONDS = 0.05

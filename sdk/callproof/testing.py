@@ -7,9 +7,9 @@ from typing import Self
 from callproof import _runtime
 from callproof._config import Config
 from callproof._ledger import Ledger
-from callproof._masking import Mode
 from callproof._prepare import prepare
 from callproof._runtime import Runtime
+from callproof_formats.masking import Mode
 from callproof_schemas import Record
 from callproof_schemas.events import parse_event
 from callproof_schemas.results import SEVERITIES

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from callproof._masking import Masker
-from callproof_connectors.transcripts.publishing import Publisher, PublishError
+from callproof_connectors.kafka.publishing import Publisher, PublishError
+from callproof_formats.masking import Masker
 from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine import Engine, latest

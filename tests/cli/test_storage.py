@@ -1,8 +1,8 @@
 import pytest
 from click.testing import CliRunner
 
-from callproof._masking import Masker
 from callproof_cli.main import main
+from callproof_formats.masking import Masker
 from tests.support.clickhouse_http import PASSWORD, USER, ClickHouseHttp
 from tests.support.commands import environment
 from tests.support.servers import free_port

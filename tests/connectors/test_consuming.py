@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from confluent_kafka import Producer
 
-from callproof_connectors.consuming import RecordConsumer
+from callproof_connectors.kafka.consuming import RecordConsumer
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
 from tests.support.storage import conversation

@@ -166,7 +166,7 @@ def test_an_events_work_does_not_grow_with_its_conversation(make):
 
 
 def test_the_first_state_format_opens_whole():
-    sample = json.loads((Path(__file__).parents[1] / "formats/engine-state-v1.json").read_text())
+    sample = json.loads((Path(__file__).parents[1] / "stored/engine-state-v1.json").read_text())
     engine = restored({key.encode(): b64decode(value) for key, value in sample.items()})
     recap = Script("expired", start_ms=START_MS + 30_000)
     engine.add(recap.answer("I created the ticket."), recap.now_ms)

@@ -96,7 +96,7 @@ def test_the_example_survives_the_wire(topic):
 
 @EVERY_TOPIC
 def test_the_first_wire_format_opens_whole(topic):
-    sample = json.loads((Path(__file__).parents[1] / "formats/wire-v1.json").read_text())
+    sample = json.loads((Path(__file__).parents[1] / "stored/wire-v1.json").read_text())
     assert Codec().decode(topic, b64decode(sample[topic])) == example(topic)
 
 

@@ -20,7 +20,7 @@ from tests.support import commands, servers
 from tests.support.topic_io import read_messages, read_topic
 from tests.support.waiting import wait_for
 
-STORED_SEGMENT = Path(__file__).parents[1] / "formats" / "spool.v1.jsonl"
+STORED_SEGMENT = Path(__file__).parents[1] / "stored" / "spool.v1.jsonl"
 
 AGENT = """
 import os, sys, callproof

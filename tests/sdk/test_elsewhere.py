@@ -11,7 +11,7 @@ import callproof
 from callproof_streams.engine import Engine, latest
 from tests.support.commands import environment
 
-STORED_CONTEXT = Path(__file__).parents[1] / "formats" / "context.v1.txt"
+STORED_CONTEXT = Path(__file__).parents[1] / "stored" / "context.v1.txt"
 
 WORKER = """
 import sys, callproof

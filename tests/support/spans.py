@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from callproof._masking import Masker
 from callproof_connectors.gateway.translating import Translator
+from callproof_formats.masking import Masker
 from callproof_schemas.events import parse_event
 from callproof_streams.engine import Engine, latest
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from callproof_connectors.clickhouse import connect, migrate
 from callproof_connectors.clickhouse.writer import Writer
-from callproof_connectors.consuming import Batch, Consumed
+from callproof_connectors.kafka.consuming import Batch, Consumed
 from callproof_schemas.codec import Codec
 
 VIEWS = ("events", "calls", "claims", "anomalies", "dead_letters")

@@ -20,7 +20,7 @@ from callproof_streams.worker.partition import HOLD_MS, Fetch, Layout, Partition
 from tests.support.script import START_MS, Script, of_type, open_anomalies
 from tests.worker.messages import Message
 
-FORMATS = Path(__file__).parents[1] / "formats"
+FORMATS = Path(__file__).parents[1] / "stored"
 NOTHING_READ = Checkpoint(offsets=dict.fromkeys(topics.INPUTS, 0))
 
 

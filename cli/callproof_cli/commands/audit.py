@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from callproof._masking import Masker
 from callproof_cli.input_files import InputFiles, files_argument
 from callproof_cli.masking import masker_options
 from callproof_cli.options import extractor_option, policy_option, setting
 from callproof_cli.terminal import print_table
-from callproof_connectors.transcripts.judging import Judged, judge
+from callproof_connectors.files.judging import Judged, judge
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 from callproof_schemas.results import SEVERITIES
 from callproof_streams.engine.claims.model import ClaimExtractor

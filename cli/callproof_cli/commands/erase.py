@@ -2,12 +2,12 @@
 
 import click
 
-from callproof._masking import Masker
 from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
 from callproof_cli.storage import clickhouse_options, connected
 from callproof_cli.terminal import print_table
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
+from callproof_formats.masking import Masker
 
 
 @click.command()

@@ -5,13 +5,13 @@ import threading
 
 import click
 
-from callproof._masking import Masker
 from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
 from callproof_cli.options import kafka_options, setting
 from callproof_cli.service import service_options
 from callproof_connectors.gateway.server import Limits, run_gateway
 from callproof_connectors.http import Listener
+from callproof_formats.masking import Masker
 from callproof_schemas import admin
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor

@@ -7,7 +7,7 @@ import click
 from callproof_cli.input_files import InputFiles, files_argument
 from callproof_cli.options import EXISTING_FILE, read_policy
 from callproof_cli.terminal import print_table
-from callproof_connectors.policy_draft import draft_policy
+from callproof_connectors.files.policy_draft import draft_policy
 from callproof_streams.engine.policy import ToolRule
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from callproof._masking import Masker
 from callproof_cli.input_files import InputFiles, files_argument
 from callproof_cli.masking import masker_options
 from callproof_cli.options import kafka_options
-from callproof_connectors.transcripts.publishing import PublishError
-from callproof_connectors.transcripts.replaying import replay
+from callproof_connectors.files.replaying import replay
+from callproof_connectors.kafka.publishing import PublishError
+from callproof_formats.masking import Masker
 from callproof_schemas import admin
 from callproof_schemas.settings import KafkaSettings
 

@@ -5,7 +5,7 @@ import click
 from callproof_cli.printed_timeline import print_timeline
 from callproof_cli.storage import clickhouse_options, connected
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
-from callproof_connectors.evidence.timeline import EVENTS_PER_PAGE, read_timeline
+from callproof_connectors.queries.timeline import EVENTS_PER_PAGE, read_timeline
 
 
 @click.command()

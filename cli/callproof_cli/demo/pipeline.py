@@ -16,11 +16,11 @@ from confluent_kafka import Producer
 
 import callproof
 from callproof import _runtime
-from callproof._masking import Masker
 from callproof_cli.storage import connected
 from callproof_connectors.canary import Canary
 from callproof_connectors.clickhouse import ClickHouseSettings, Sink, migrate
-from callproof_connectors.transcripts.publishing import Publisher
+from callproof_connectors.kafka.publishing import Publisher
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.settings import KafkaSettings

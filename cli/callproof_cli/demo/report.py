@@ -8,8 +8,8 @@ from clickhouse_connect.driver import Client
 from callproof_cli.demo.actors import Scene
 from callproof_cli.printed_timeline import print_timeline
 from callproof_cli.terminal import print_table
-from callproof_connectors.evidence.reading import NOT_CANARY, Row, select
-from callproof_connectors.evidence.timeline import read_timeline
+from callproof_connectors.queries.reading import NOT_CANARY, Row, select
+from callproof_connectors.queries.timeline import read_timeline
 
 _TOTALS = f"""
     SELECT (SELECT uniqExact(conversation_id) FROM events WHERE {NOT_CANARY}) AS conversations,

@@ -8,7 +8,7 @@ from callproof_cli.demo.faulty import FAULTY, POLICY
 from callproof_cli.demo.honest import HONEST
 from callproof_cli.demo.pipeline import Pipeline
 from callproof_cli.input_files import InputFiles
-from callproof_connectors.transcripts.replaying import _events
+from callproof_connectors.files.replaying import _events
 from callproof_streams.engine.engine import _BATCH_GRACES
 from callproof_streams.engine.policy import Policy, Timing
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from callproof._masking import Masker
 from callproof_connectors.alerts.alert import Alert
 from callproof_connectors.alerts.evaluator import MAX_STEP_MS, Evaluator
 from callproof_connectors.alerts.rules import Rules
-from callproof_connectors.transcripts.files import LoggedEvent
-from callproof_connectors.transcripts.json_values import BadValue, InputError, read_values
-from callproof_connectors.transcripts.judging import judge
-from callproof_connectors.transcripts.messages import Transcript
+from callproof_connectors.files.json_values import BadValue, InputError, read_values
+from callproof_connectors.files.judging import judge
+from callproof_connectors.files.messages import Transcript
+from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 from callproof_schemas.results import Anomaly
 from callproof_streams.engine import Engine

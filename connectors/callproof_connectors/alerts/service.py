@@ -17,7 +17,7 @@ from callproof_connectors.alerts.delivery import Courier
 from callproof_connectors.alerts.endpoints import endpoints_of
 from callproof_connectors.alerts.evaluator import Evaluator
 from callproof_connectors.alerts.rules import Rules, RulesError, load_rules
-from callproof_connectors.consuming import Batch, RecordConsumer
+from callproof_connectors.kafka.consuming import Batch, RecordConsumer
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 

@@ -7,7 +7,7 @@ from typing import Any
 import fastavro
 import msgspec
 
-from callproof_connectors.consuming import Batch, Unreadable
+from callproof_connectors.kafka.consuming import Batch, Unreadable
 from callproof_schemas import Record, topics
 from callproof_schemas.catalog import current_schema
 

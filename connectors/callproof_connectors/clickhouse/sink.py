@@ -8,7 +8,7 @@ from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from callproof_connectors.clickhouse.writer import Writer
-from callproof_connectors.consuming import Batch, RecordConsumer
+from callproof_connectors.kafka.consuming import Batch, RecordConsumer
 from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor

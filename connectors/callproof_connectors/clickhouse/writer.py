@@ -7,7 +7,7 @@ from clickhouse_connect.driver import Client
 from callproof_connectors.clickhouse.erasure import Erasures
 from callproof_connectors.clickhouse.rows import TABLES, Row, rows_by_table
 from callproof_connectors.clickhouse.schema import check_schema
-from callproof_connectors.consuming import Batch
+from callproof_connectors.kafka.consuming import Batch
 from callproof_schemas.limits import YEAR_2100_MICROS
 
 # Batches are large already, and the commit that follows needs the rows to be on disk.

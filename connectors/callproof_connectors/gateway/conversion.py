@@ -14,12 +14,12 @@ from dataclasses import replace
 from itertools import chain, repeat
 
 from callproof._errors import classify
-from callproof._masking.content import NOT_JSON, canonical, parse
 from callproof.providers._formats.parts import AssistantText, Call, Part, Result, UserText, string
+from callproof_connectors.files import fields
 from callproof_connectors.gateway.otlp import Signal
 from callproof_connectors.gateway.placing import Place, is_unique
 from callproof_connectors.gateway.steps import ModelStep, Step, ToolStep, structured
-from callproof_connectors.transcripts import fields
+from callproof_formats.masking.content import NOT_JSON, canonical, parse
 from callproof_schemas import Record, topics
 
 _CUT_SHORT = {

@@ -2,8 +2,8 @@
 
 from io import BytesIO
 
+from callproof_connectors.files.json_values import BadValue, InputError, read_values
 from callproof_connectors.gateway.translating import Batch
-from callproof_connectors.transcripts.json_values import BadValue, InputError, read_values
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.events import parse_event
 

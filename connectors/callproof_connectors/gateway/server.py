@@ -19,12 +19,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from callproof._masking import Masker
 from callproof_connectors import http
+from callproof_connectors.files.json_values import InputError
 from callproof_connectors.gateway.json_events import read_events
 from callproof_connectors.gateway.translating import REJECTION, Batch, Translator
-from callproof_connectors.transcripts.json_values import InputError
-from callproof_connectors.transcripts.publishing import Publisher, PublishError
+from callproof_connectors.kafka.publishing import Publisher, PublishError
+from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 

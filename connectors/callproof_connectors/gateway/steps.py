@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from callproof.providers._formats.parts import AssistantText, Call, Part, Result, Tool, UserText
+from callproof_connectors.files.json_values import parse_json
 from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.transcripts.json_values import parse_json
 
 
 @dataclass(frozen=True, kw_only=True)

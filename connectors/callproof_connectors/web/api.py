@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from callproof_connectors.evidence.states import Scope
+from callproof_connectors.queries.states import Scope
 from callproof_connectors.web import models
 from callproof_connectors.web.routing import Route, Store
 

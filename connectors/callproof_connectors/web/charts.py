@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from callproof_connectors.evidence.overview import Period
-from callproof_connectors.evidence.reading import Row
+from callproof_connectors.queries.overview import Period
+from callproof_connectors.queries.reading import Row
 
 _BAR_SHARE = 0.74
 _TIME_LABELS = 4

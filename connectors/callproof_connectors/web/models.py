@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from callproof_connectors.evidence.completion import REASONS, Status
+from callproof_connectors.queries.completion import REASONS, Status
 from callproof_connectors.web.routing import Name
 
 

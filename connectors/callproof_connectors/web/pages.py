@@ -8,11 +8,11 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, Field
 
-from callproof_connectors.evidence.completion import REASONS
-from callproof_connectors.evidence.overview import PERIODS, read_anomalies, read_overview, total_by
-from callproof_connectors.evidence.states import Scope
-from callproof_connectors.evidence.timeline import CallEntry, read_timeline
-from callproof_connectors.evidence.tones import tone_of
+from callproof_connectors.queries.completion import REASONS
+from callproof_connectors.queries.overview import PERIODS, read_anomalies, read_overview, total_by
+from callproof_connectors.queries.states import Scope
+from callproof_connectors.queries.timeline import CallEntry, read_timeline
+from callproof_connectors.queries.tones import tone_of
 from callproof_connectors.web.charts import stacked
 from callproof_connectors.web.routing import Name, Route, Store
 from callproof_schemas.results import SEVERITIES, Layer, Owner

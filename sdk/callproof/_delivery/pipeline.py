@@ -9,10 +9,10 @@ from typing import Protocol
 
 from callproof._config import Config
 from callproof._ledger import Ledger
-from callproof._masking.content import encode
 from callproof._prepare import prepare
 from callproof._runtime import lock
 from callproof._safety import log, never_raises, report_fault, warn
+from callproof_formats.masking.content import encode
 from callproof_schemas import Record
 
 MAX_QUEUE_BYTES = 64 * 1024 * 1024

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from langchain_core.messages import AIMessage, ToolCallChunk
 
-from callproof._masking.content import NOT_JSON, parse
 from callproof._observe import Call, Prompt, begin_response
 from callproof.integrations._langchain_messages import read_finish
+from callproof_formats.masking.content import NOT_JSON, parse
 
 STRUCTURED_OUTPUT = "It only carries structured output"
 

@@ -22,7 +22,7 @@ from tests.support.commands import Service
 from tests.support.topic_io import Publisher, publish
 from tests.support.waiting import wait_for
 
-SAMPLE = Path(__file__).parents[2] / "formats" / "alerts-state-v1.json"
+SAMPLE = Path(__file__).parents[2] / "stored" / "alerts-state-v1.json"
 
 RULES = """
 [[rules]]

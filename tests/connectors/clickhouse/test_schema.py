@@ -23,7 +23,7 @@ from tests.support.storage import (
 )
 from tests.support.waiting import wait_for
 
-FORMATS = Path(__file__).parents[2] / "formats" / "clickhouse"
+FORMATS = Path(__file__).parents[2] / "stored" / "clickhouse"
 
 
 def definitions(client):

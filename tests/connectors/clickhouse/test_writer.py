@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from callproof_connectors.clickhouse.writer import Writer
-from callproof_connectors.consuming import Batch, Consumed, Unreadable
+from callproof_connectors.kafka.consuming import Batch, Consumed, Unreadable
 from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
 from callproof_schemas.errors import UnreadableRecordError

@@ -3,7 +3,7 @@ import base64
 import jsonschema
 import pytest
 
-from callproof_connectors.evidence.timeline import EVENTS_PER_PAGE
+from callproof_connectors.queries.timeline import EVENTS_PER_PAGE
 from tests.support.site import HOSTILE, escaped, false_claim, get, judge_and_store, script, serving
 
 

@@ -19,9 +19,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from callproof._masking import Masker
-from callproof_connectors.transcripts.files import read_files
-from callproof_connectors.transcripts.judging import judge
+from callproof_connectors.files.judging import judge
+from callproof_connectors.files.reading import read_files
+from callproof_formats.masking import Masker
 
 FAILURES = (
     "Error: upstream returned an unexpected response",

@@ -8,8 +8,16 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal, Self, cast, get_args
 
-from callproof._masking.content import NOT_JSON, as_text, canonical, cut, encode, parse, shrink
-from callproof._masking.scrubber import Scrubber
+from callproof_formats.masking.content import (
+    NOT_JSON,
+    as_text,
+    canonical,
+    cut,
+    encode,
+    parse,
+    shrink,
+)
+from callproof_formats.masking.scrubber import Scrubber
 from callproof_schemas import Record, topics
 from callproof_schemas.limits import MAX_EVENT_BYTES, MAX_LABEL_CHARS, MAX_NAME_CHARS
 

@@ -8,6 +8,6 @@ check's `expected` and `observed`, and a tool's `input_schema` may each be text,
 any object. Digests that are missing are filled in. Masking an event again changes nothing.
 """
 
-from callproof._masking.masker import MODES, Masker, Mode
+from callproof_formats.masking.masker import MODES, Masker, Mode
 
 __all__ = ["MODES", "Masker", "Mode"]

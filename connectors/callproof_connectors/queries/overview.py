@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.evidence.reading import NOT_CANARY, Row, select
+from callproof_connectors.queries.reading import NOT_CANARY, Row, select
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LISTED = 8

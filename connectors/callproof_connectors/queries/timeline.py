@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.evidence.reading import IN_CONVERSATION, Row, select
-from callproof_connectors.evidence.steps import EXPIRED, Step, step_of
+from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
+from callproof_connectors.queries.steps import EXPIRED, Step, step_of
 from callproof_schemas import topics
 
 EVENTS_PER_PAGE = 300

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from callproof_connectors.evidence.reading import Row
+from callproof_connectors.queries.reading import Row
 
 Status = Literal["done", "pending", "not_done", "uncertain", "no_action"]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callproof._masking import Masker
+from callproof_formats.masking import Masker
 from callproof_schemas.codec import Codec
 from callproof_schemas.events import parse_event
 

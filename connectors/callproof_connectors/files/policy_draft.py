@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from callproof._masking import Masker
-from callproof_connectors.transcripts.files import LoggedEvent
-from callproof_connectors.transcripts.judging import judge
-from callproof_connectors.transcripts.messages import Transcript
+from callproof_connectors.files.judging import judge
+from callproof_connectors.files.messages import Transcript
+from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 from callproof_streams.engine.claims import profile_tool
 from callproof_streams.engine.policy import NO_RULE

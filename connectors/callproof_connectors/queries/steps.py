@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
-from callproof_connectors.evidence.reading import Row
+from callproof_connectors.queries.reading import Row
 from callproof_schemas import topics
 
 EXPIRED = "(content expired)"

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from callproof._masking import Masker
-from callproof_connectors.transcripts.conversion import transcript_events
-from callproof_connectors.transcripts.files import LoggedEvent
-from callproof_connectors.transcripts.messages import Transcript
-from callproof_connectors.transcripts.publishing import Publisher
+from callproof_connectors.files.conversion import transcript_events
+from callproof_connectors.files.messages import Transcript
+from callproof_connectors.files.reading import LoggedEvent
+from callproof_connectors.kafka.publishing import Publisher
+from callproof_formats.masking import Masker
 from callproof_schemas import Record
 from callproof_schemas.settings import KafkaSettings
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.evidence.completion import (
+from callproof_connectors.queries.completion import (
     first_of,
     reason_among_calls,
     reason_of_call,
     reason_of_claim,
 )
-from callproof_connectors.evidence.reading import IN_CONVERSATION, Row, select
+from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
 from callproof_schemas import topics
 from callproof_streams.engine.detectors.records import _MAX_EVENT_IDS
 from callproof_streams.engine.engine import _BATCH_GRACES

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from callproof._masking import Masker
-from callproof_connectors.transcripts.conversion import transcript_events
-from callproof_connectors.transcripts.files import LoggedEvent
-from callproof_connectors.transcripts.messages import Transcript
+from callproof_connectors.files.conversion import transcript_events
+from callproof_connectors.files.messages import Transcript
+from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.masking import Masker
 from callproof_schemas import Record
 from callproof_streams.engine import Engine, latest
 from callproof_streams.engine.claims.model import ClaimExtractor

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
-from callproof._masking.content import NOT_JSON, encode, parse
-from callproof._masking.patterns import (
+from callproof_formats.masking.content import NOT_JSON, encode, parse
+from callproof_formats.masking.patterns import (
     FAMILIES,
     MASK,
     SELF_CONTAINED,

@@ -15,8 +15,8 @@ from callproof.providers._formats.parts import (
     Tool,
     UserText,
 )
-from callproof_connectors.transcripts import fields
-from callproof_connectors.transcripts.messages import Message, Transcript
+from callproof_connectors.files import fields
+from callproof_connectors.files.messages import Message, Transcript
 from callproof_schemas import Record, topics
 
 _AGENT = "transcript"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from callproof._masking import Masker
+from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError

@@ -1,0 +1,1 @@
+"""Reading from Kafka and publishing to it, for the services and commands."""

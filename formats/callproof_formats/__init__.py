@@ -1,0 +1,1 @@
+"""What other software writes, read into parts and events. No I/O."""
