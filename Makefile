@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint bench faults constraints
+.PHONY: demo test lint bench faults generate constraints
 
 demo: .venv/product
 	$(BIN)/callproof demo
@@ -23,6 +23,10 @@ bench: .venv/dev
 
 faults: .venv/dev
 	$(BIN)/python -m tests.faults
+
+generate: .venv/dev
+	$(BIN)/python -m callproof_schemas.generate
+	$(BIN)/ruff format --quiet schemas/callproof_schemas/records.py
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 Schema = dict[str, Any]
+AvroType = str | Schema | list[Any]
 
 
 @cache

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, cast
 import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.catalog import Schema, current_schema, schema_versions
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.limits import MAX_EVENT_BYTES, check_event
+from callproof_schemas.records import AnyRecord
 from callproof_schemas.settings import KafkaSettings
 
 if TYPE_CHECKING:
@@ -42,18 +43,19 @@ class Codec:
         self._headers: dict[str, bytes] = {}
         self._readings: dict[tuple[str, bytes], _Reading] = {}
 
-    def encode(self, record: Record) -> bytes:
+    def encode(self, record: AnyRecord) -> bytes:
         """Fields that have a default may be left out. Raises `RegistryError`."""
         topic = record["type"]
-        if (labels := record.get("labels")) is not None:
+        datum: Any = record
+        if (labels := datum.get("labels")) is not None:
             # Named, a union's branch is not validated first: a quarter of the encoding.
-            record = record | {"labels": ("callproof.Labels", labels)}
+            datum = datum | {"labels": ("callproof.Labels", labels)}
         buffer = BytesIO()
         buffer.write(self._headers.get(topic) or self._new_header(topic))
-        fastavro.schemaless_writer(buffer, _parsed_current(topic), record)
+        fastavro.schemaless_writer(buffer, _parsed_current(topic), datum)
         return buffer.getvalue()
 
-    def decode(self, topic: str, payload: bytes | None) -> Record:
+    def decode(self, topic: str, payload: bytes | None) -> AnyRecord:
         """Raises `UnreadableRecordError`, or `RegistryError` where a retry may succeed."""
         if not payload:
             raise UnreadableRecordError("not_avro", "the record has no value")
@@ -65,7 +67,7 @@ class Codec:
         header = buffer.read(_SINGLE_OBJECT_HEADER_BYTES if payload[0] else _CONFLUENT_HEADER_BYTES)
         writer, reader = self._readings.get((topic, header)) or self._new_reading(topic, header)
         try:
-            record = cast(Record, fastavro.schemaless_reader(buffer, writer, reader))
+            record: Any = fastavro.schemaless_reader(buffer, writer, reader)
         except Exception as error:  # Bad bytes surface as a dozen built-in types.
             raise UnreadableRecordError(
                 "malformed", f"does not match its schema ({type(error).__name__})"
@@ -75,7 +77,7 @@ class Codec:
         record["type"] = topic
         if topic in topics.INPUTS:
             check_event(record, len(payload))
-        return record
+        return cast(AnyRecord, record)
 
     def _new_header(self, topic: str) -> bytes:
         if self._registry:

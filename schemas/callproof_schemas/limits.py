@@ -1,24 +1,26 @@
 """Bounds on an event, so that no single one can wedge a partition or a table."""
 
-from callproof_schemas import Record
+from typing import Final
+
 from callproof_schemas.errors import UnreadableRecordError
+from callproof_schemas.records import Event, Labels
 
 MAX_EVENT_BYTES = 512 * 1024
 MAX_NAME_CHARS = 256
 MAX_LABEL_CHARS = 4096
 YEAR_2100_MICROS = 4_102_444_800_000_000
 
-_REQUIRED_NAMES = ("event_id", "conversation_id", "producer_id")
+_REQUIRED_NAMES: Final = ("event_id", "conversation_id", "producer_id")
 _NAMES = (*_REQUIRED_NAMES, "request_id", "agent", "call_id", "tool", "execution_id")
 
 
-def check_event(event: Record, encoded_bytes: int = MAX_EVENT_BYTES) -> None:
+def check_event(event: Event, encoded_bytes: int = MAX_EVENT_BYTES) -> None:
     """Refuses what the Avro types allow and the pipeline cannot hold."""
     for name in _REQUIRED_NAMES:
         if not event[name]:
             raise UnreadableRecordError("invalid_event", f"{name} is empty")
     for name in _NAMES:
-        if (value := event.get(name)) and len(value) > MAX_NAME_CHARS:
+        if isinstance(value := event.get(name), str) and len(value) > MAX_NAME_CHARS:
             raise UnreadableRecordError(
                 "invalid_event", f"{name} is longer than {MAX_NAME_CHARS} characters"
             )
@@ -36,7 +38,7 @@ def check_event(event: Record, encoded_bytes: int = MAX_EVENT_BYTES) -> None:
         )
 
 
-def _label_chars(labels: Record) -> int:
+def _label_chars(labels: Labels) -> int:
     chars = sum([len(value) for value in labels.values() if isinstance(value, str)])
     if attributes := labels.get("attributes"):
         chars += sum([len(key) + len(value) for key, value in attributes.items()])

@@ -1,20 +1,22 @@
 """Every topic, declared once. Names are given without the prefix."""
 
 from dataclasses import dataclass
+from typing import Final
 
-MODEL_OUTPUT = "model-output"
-TOOL_REQUEST = "tool-request"
-EXECUTION_START = "execution-start"
-EXECUTION_END = "execution-end"
-VERIFICATION = "verification"
-CALLS = "calls"
-CLAIMS = "claims"
-ANOMALIES = "anomalies"
-DEAD_LETTERS = "dead-letters"
-STATE = "state"
+MODEL_OUTPUT: Final = "model-output"
+TOOL_REQUEST: Final = "tool-request"
+EXECUTION_START: Final = "execution-start"
+EXECUTION_END: Final = "execution-end"
+VERIFICATION: Final = "verification"
+CALLS: Final = "calls"
+CLAIMS: Final = "claims"
+ANOMALIES: Final = "anomalies"
+DEAD_LETTERS: Final = "dead-letters"
+STATE: Final = "state"
 
 INPUTS = (MODEL_OUTPUT, TOOL_REQUEST, EXECUTION_START, EXECUTION_END, VERIFICATION)
-OUTPUTS = (CALLS, CLAIMS, ANOMALIES, DEAD_LETTERS)
+RESULTS = (CALLS, CLAIMS, ANOMALIES)
+OUTPUTS = (*RESULTS, DEAD_LETTERS)
 
 DAY_MS = 86_400_000
 

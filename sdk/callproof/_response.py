@@ -22,7 +22,7 @@ from callproof_formats.masking.content import snapshot
 from callproof_schemas import Record
 
 if TYPE_CHECKING:
-    from callproof_schemas.events import Finish
+    from callproof_schemas.records import Finish
 
 Executor = Literal["client", "provider"]
 Source = Literal["provider", "framework"]

@@ -14,7 +14,7 @@ from callproof_formats.masking.content import Content, snapshot
 from callproof_schemas import Record, topics
 
 if TYPE_CHECKING:
-    from callproof_schemas.events import Finish
+    from callproof_schemas.records import Finish
 
 
 def conversation(

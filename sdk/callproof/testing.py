@@ -10,9 +10,8 @@ from callproof._ledger import Ledger
 from callproof._prepare import prepare
 from callproof._runtime import Runtime
 from callproof_formats.masking import Mode
-from callproof_schemas import Record
-from callproof_schemas.events import parse_event
-from callproof_schemas.results import SEVERITIES
+from callproof_schemas import SEVERITIES, Record
+from callproof_schemas.models import parse_event
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine.policy import load_policy
 

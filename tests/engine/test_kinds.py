@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from callproof_schemas.results import Anomaly
+from callproof_schemas import topics
+from callproof_schemas.models import model_of
 from callproof_streams.engine.kinds import KINDS
 from tests.engine.helpers import CREATED, HOUR, TICKET, faults, policy, streamed
 from tests.support.script import Script, open_anomalies
@@ -341,7 +342,7 @@ def test_the_fault_gives_one_anomaly(kind, reason):
     play(script, True)
     records = script.run(POLICY)
     assert faults(records) == [(kind, reason, severity)]
-    anomaly = Anomaly.model_validate(open_anomalies(records)[0])
+    anomaly = model_of(topics.ANOMALIES).model_validate(open_anomalies(records)[0])
     assert anomaly.evidence
     assert set(anomaly.evidence) <= {event["event_id"] for event in script.events}
 

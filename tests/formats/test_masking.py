@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from callproof_formats.masking import Masker
 from callproof_schemas.codec import Codec
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 
 masker = Masker(key="test")
 

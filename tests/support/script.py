@@ -4,7 +4,7 @@ import hashlib
 import json
 import uuid
 
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 from callproof_streams.engine import Engine, latest
 
 START_MS = 1_800_000_000_000

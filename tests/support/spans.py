@@ -5,7 +5,7 @@ from itertools import count
 
 from callproof_connectors.gateway.translating import Translator
 from callproof_formats.masking import Masker
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 from callproof_streams.engine import Engine, latest
 
 SECRET = "sk-proj-" + "Zq8vLm3Xw7Rt5Yb1Nc9Kd2Hf6Jg4Ps0A"

@@ -12,8 +12,7 @@ from callproof_cli.options import extractor_option, policy_option, setting
 from callproof_cli.terminal import print_table
 from callproof_connectors.files.judging import Judged, judge
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
-from callproof_schemas.results import SEVERITIES
+from callproof_schemas import SEVERITIES, Record, topics
 from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 

@@ -16,8 +16,7 @@ from callproof_connectors.alerts.rules import Rule, Rules
 from callproof_connectors.alerts.signals import CANARY_AGENT, Signal, signal_of
 from callproof_connectors.alerts.threshold import Breach, find_breach
 from callproof_connectors.alerts.volume import Tally, Volume
-from callproof_schemas import Record, topics
-from callproof_schemas.results import SEVERITIES
+from callproof_schemas import SEVERITIES, Record, topics
 
 MAX_SIGNALS = 20_000
 MAX_ALERTS_PER_NAME = 50

@@ -5,8 +5,8 @@ from typing import Annotated, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from callproof_schemas import Record, topics
-from callproof_schemas.results import SEVERITIES, Layer, Owner
+from callproof_schemas import SEVERITIES, Record, topics
+from callproof_schemas.records import Layer, Owner
 from callproof_streams.engine.kinds import KINDS
 from callproof_streams.engine.policy import Section
 

@@ -16,7 +16,7 @@ from callproof_connectors.files.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics
-from callproof_schemas.results import Anomaly
+from callproof_schemas.models import model_of
 from callproof_streams.engine import Engine
 from callproof_streams.engine.policy import Policy, describe_problems
 
@@ -56,9 +56,11 @@ def read_audit(path: Path) -> list[Published]:
                 if anomalies:
                     raise InputError(f"{path}:{found.line}: expected an anomaly")
                 break
-            fields = {name: value[name] for name in value.keys() & Anomaly.model_fields}
+            fields = {
+                name: value[name] for name in value.keys() & model_of(topics.ANOMALIES).model_fields
+            }
             try:
-                record = Anomaly.model_validate(fields).model_dump()
+                record = model_of(topics.ANOMALIES).model_validate(fields).model_dump()
             except ValidationError as error:
                 raise InputError(f"{path}:{found.line}: {describe_problems(error)}") from None
             # Its other times say only when the audit ran.

@@ -14,7 +14,7 @@ from callproof_connectors.files.messages import (
 )
 from callproof_schemas import Record, topics
 from callproof_schemas.errors import UnreadableRecordError
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 
 OnProblem = Callable[[str], None]
 """Takes `file:line: cause`. Reading goes on when it returns."""

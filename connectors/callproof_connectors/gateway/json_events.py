@@ -5,7 +5,7 @@ from io import BytesIO
 from callproof_connectors.files.json_values import BadValue, InputError, read_values
 from callproof_connectors.gateway.translating import Batch
 from callproof_schemas.errors import UnreadableRecordError
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 
 
 def read_events(body: bytes, is_json: bool) -> Batch:

@@ -15,7 +15,8 @@ from callproof_connectors.queries.timeline import CallEntry, read_timeline
 from callproof_connectors.queries.tones import tone_of
 from callproof_connectors.web.charts import stacked
 from callproof_connectors.web.routing import Name, Route, Store
-from callproof_schemas.results import SEVERITIES, Layer, Owner
+from callproof_schemas import SEVERITIES
+from callproof_schemas.records import Layer, Owner
 from callproof_streams.engine.kinds import KINDS
 
 _ANOMALIES_PER_PAGE = 50

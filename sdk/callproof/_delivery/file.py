@@ -5,7 +5,7 @@ from pathlib import Path
 
 from callproof._safety import warn
 from callproof_schemas import Record
-from callproof_schemas.events import parse_event
+from callproof_schemas.models import parse_event
 
 
 class FileDestination:

@@ -18,7 +18,7 @@ from callproof.providers._readers.gemini import GeminiReader
 from callproof.providers._readers.interactions import InteractionsReader
 from callproof.providers._readers.responses import ResponsesReader
 from callproof.providers._recording import Recording
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _MAX_IN_BACKGROUND = 1024
 

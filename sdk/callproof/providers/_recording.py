@@ -3,7 +3,7 @@
 from callproof import _observe
 from callproof.providers._formats.parts import Call, Result
 from callproof.providers._requests import Request
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 
 class Recording:

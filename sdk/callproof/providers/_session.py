@@ -11,7 +11,7 @@ from callproof.providers._formats.parts import Call, Json, Result, UserText, map
 from callproof.providers._readers.responses import ResponsesReader
 from callproof.providers._recording import Recording
 from callproof.providers._requests import Request, choice_name, offered
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 
 class _SessionRecording(Recording):

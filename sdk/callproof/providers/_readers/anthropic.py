@@ -3,7 +3,7 @@
 from callproof.providers._formats import anthropic
 from callproof.providers._formats.parts import Call, Json, mapping, mappings, string
 from callproof.providers._readers.base import Listener, Reader
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _FINISHES: dict[str, Finish] = {
     "pause_turn": "paused",

@@ -15,7 +15,7 @@ from callproof.providers._formats.parts import (
     Result,
     string,
 )
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _ORDERLY: tuple[Finish, ...] = ("completed", "tool_calls", "paused")
 

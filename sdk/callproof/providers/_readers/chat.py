@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from callproof.providers._formats import chat
 from callproof.providers._formats.parts import Json, as_text, mapping, mappings, prose, string
 from callproof.providers._readers.base import Reader, Slot, is_json
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",

@@ -6,7 +6,7 @@ from typing import Any
 from callproof.providers._formats import gemini
 from callproof.providers._formats.parts import Call, Json, as_text, mapping, mappings, string
 from callproof.providers._readers.base import Listener, Reader
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _FILTERS = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),

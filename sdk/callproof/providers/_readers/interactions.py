@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from callproof.providers._formats import interactions
 from callproof.providers._formats.parts import Json, as_text, mapping, mappings, string
 from callproof.providers._readers.base import Listener, Reader
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _INPUT_STEPS = ("user_input", "function_result")
 _FINISHES: dict[str, Finish] = {

@@ -17,7 +17,7 @@ from callproof.providers._formats.parts import (
     string,
 )
 from callproof.providers._readers.base import Listener, Reader, Slot
-from callproof_schemas.events import Finish
+from callproof_schemas.records import Finish
 
 _TEXT_DELTAS = {
     f"response.{name}.delta"
