@@ -12,7 +12,8 @@ from hashlib import blake2b
 from random import Random
 from typing import Any
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import Event
 
 _READS = ("get_customer", "search_orders", "get_order", "list_tickets")
 _WRITES = {
@@ -63,7 +64,7 @@ def conversations(
     turns: int = 4,
     fault_rate: float = 0.02,
     start_micros: int | None = None,
-) -> Iterator[list[Record]]:
+) -> Iterator[list[Event]]:
     """The events of each conversation, in order. A turn has 2 calls and 11 events on average."""
     start_micros = time.time_ns() // 1000 if start_micros is None else start_micros
     for number in range(count):
@@ -73,10 +74,10 @@ def conversations(
         yield author.events
 
 
-def interleaved(each: Iterable[list[Record]], concurrent: int = 200) -> Iterator[Record]:
+def interleaved(each: Iterable[list[Event]], concurrent: int = 200) -> Iterator[Event]:
     """One stream, in which that many conversations take turns to send an event."""
     waiting = iter(each)
-    active: list[Iterator[Record]] = []
+    active: list[Iterator[Event]] = []
     while True:
         while len(active) < concurrent and (events := next(waiting, None)):
             active.append(iter(events))
@@ -96,7 +97,7 @@ def _digest(text: str) -> str:
 
 class _Author:
     def __init__(self, random: Random, conversation_id: str, fault_rate: float, micros: int):
-        self.events: list[Record] = []
+        self.events: list[Event] = []
         self._random = random
         self._fault_rate = fault_rate
         self._micros = micros
@@ -106,8 +107,8 @@ class _Author:
             "producer_id": self._id(16),
             "labels": {"tenant": f"shop-{random.randrange(20)}", "release": "2.4.1"},
         }
-        self._prompt: Record | None = None
-        self._shown: list[Record] = []
+        self._prompt: Event | None = None
+        self._shown: list[Event] = []
 
     def turn(self, number: int) -> None:
         random = self._random

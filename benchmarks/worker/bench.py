@@ -10,7 +10,7 @@ from benchmarks import workload
 from benchmarks.worker import checks, contenders
 from benchmarks.worker.meter import PARTITIONS, Run, drain
 from benchmarks.worker.traffic import Traffic
-from callproof_schemas import Record
+from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 from tests.support.servers import Kafka
 
@@ -35,7 +35,7 @@ class Bench:
     def scaled(self, size: float) -> int:
         return max(1, round(size * self.scale))
 
-    def conversations(self, times: int = 1, *, turns: int = 4) -> Iterator[list[Record]]:
+    def conversations(self, times: int = 1, *, turns: int = 4) -> Iterator[list[Event]]:
         count = self.scaled(CONVERSATIONS * times)
         return workload.conversations(count, turns=turns)
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from benchmarks.worker.contenders import Contender
 from benchmarks.worker.traffic import Traffic
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
+from callproof_schemas.records import Result
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine import Engine, latest
 from tests.support.topic_io import read_messages, read_topic
@@ -46,6 +47,6 @@ def joined_each_call_once(peer: Contender, traffic: Traffic) -> None:
             raise RuntimeError(f"{peer.group} wrote some calls twice")
 
 
-def _verdicts(records: Iterable[Record]) -> set[tuple[Any, ...]]:
+def _verdicts(records: Iterable[Result]) -> set[tuple[Any, ...]]:
     standing = (record for record in latest(records) if record.get("status") != "resolved")
     return {tuple(map(record.get, _COMPARED)) for record in standing}

@@ -8,7 +8,8 @@ from benchmarks.worker import checks, contenders
 from benchmarks.worker.bench import Bench
 from benchmarks.worker.meter import drain
 from benchmarks.worker.traffic import Traffic
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import Event
 from tests.support.topic_io import read_topic
 
 _OPEN_CALLS = 100_000
@@ -38,7 +39,7 @@ def open_calls(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{name}: seconds to take over", second.seconds, at_most=15)
 
 
-def _conversations(count: int, calls_each: int) -> Iterator[list[Record]]:
+def _conversations(count: int, calls_each: int) -> Iterator[list[Event]]:
     """One response with that many calls, which all start. The last event ends the first."""
     for events in workload.conversations(count, turns=1, fault_rate=0):
         request, output, start, end = [e for e in events if e.get("phase") != "opened"][:4]
@@ -51,6 +52,6 @@ def _conversations(count: int, calls_each: int) -> Iterator[list[Record]]:
         yield [event | {"seq": seq} for seq, event in enumerate(parallel)]
 
 
-def _for_call(event: Record, number: int) -> Record:
+def _for_call(event: Event, number: int) -> Event:
     ids = event.keys() & {"event_id", "call_id", "execution_id", "arguments_digest"}
     return event | {name: f"{event[name][:-1]}{number}" for name in ids}

@@ -13,8 +13,9 @@ from confluent_kafka.admin import (
 )
 
 from benchmarks import workload
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
+from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 from tests.support.topic_io import Publisher
 from tests.support.waiting import wait_for
@@ -39,7 +40,7 @@ class Traffic:
     ended_call_ids: set[str]
 
     @classmethod
-    def of(cls, conversations: Iterable[list[Record]], *, concurrent: int) -> "Traffic":
+    def of(cls, conversations: Iterable[list[Event]], *, concurrent: int) -> "Traffic":
         codec = Codec()
         traffic = cls([], concurrent * EVENTS_A_SECOND_EACH, set(), set())
         for event in workload.interleaved(conversations, concurrent):

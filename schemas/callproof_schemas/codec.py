@@ -15,7 +15,7 @@ from callproof_schemas import topics
 from callproof_schemas.catalog import Schema, current_schema, schema_versions
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.limits import MAX_EVENT_BYTES, check_event
-from callproof_schemas.records import AnyRecord
+from callproof_schemas.records import AnyRecord, Event
 from callproof_schemas.settings import KafkaSettings
 
 if TYPE_CHECKING:
@@ -78,6 +78,10 @@ class Codec:
         if topic in topics.INPUTS:
             check_event(record, len(payload))
         return cast(AnyRecord, record)
+
+    def decode_event(self, topic: str, payload: bytes | None) -> Event:
+        """`decode` for one of the input topics."""
+        return cast(Event, self.decode(topic, payload))
 
     def _new_header(self, topic: str) -> bytes:
         if self._registry:

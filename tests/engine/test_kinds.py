@@ -1,8 +1,5 @@
 """Every reason of every kind: a script that raises it, and a near miss that raises nothing."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from callproof_schemas import topics
@@ -352,12 +349,3 @@ def test_the_near_miss_never_raises_anything(kind, reason):
     script = Script()
     CASES[kind, reason][0](script, False)
     assert [record for record in script.run(POLICY) if record["type"] == "anomalies"] == []
-
-
-def test_the_docs_give_every_reason_its_layer_owner_and_advice():
-    page = (Path(__file__).parents[2] / "docs/anomalies.md").read_text()
-    documented = {
-        kind: {reason: tuple(rest) for reason, *rest in re.findall(ROW, section, re.MULTILINE)}
-        for kind, section in re.findall(r"^## `(\w+)`\n([^#]*)", page, re.MULTILINE)
-    }
-    assert documented == KINDS

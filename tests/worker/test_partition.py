@@ -15,7 +15,6 @@ from callproof_streams.engine import Engine, publisher
 from callproof_streams.worker import partition as partition_module
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Probe, Stamp
-from callproof_streams.worker.guarded import GuardedEngine
 from callproof_streams.worker.partition import HOLD_MS, Fetch, Layout, Partition
 from tests.support.script import START_MS, Script, of_type, open_anomalies
 from tests.worker.messages import Message
@@ -39,9 +38,7 @@ class Driver:
         self.run_until(START_MS)
 
     def restart(self):
-        engine = GuardedEngine(
-            None, extractor=None, durable=True, on_dropped=lambda: self.dropped.append(1)
-        )
+        engine = Engine(durable=True, on_error=lambda *_: self.dropped.append(1))
         engine.restore({key: value for key, value in self.state.items() if value is not None})
         barrier = Stamp(self.now_ms, self.now_ms, self.now_ms)
         self.partition = Partition(0, self.layout, engine, self.checkpoint, barrier)

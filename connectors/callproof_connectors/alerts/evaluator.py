@@ -16,7 +16,8 @@ from callproof_connectors.alerts.rules import Rule, Rules
 from callproof_connectors.alerts.signals import CANARY_AGENT, Signal, signal_of
 from callproof_connectors.alerts.threshold import Breach, find_breach
 from callproof_connectors.alerts.volume import Tally, Volume
-from callproof_schemas import SEVERITIES, Record, topics
+from callproof_schemas import SEVERITIES, topics
+from callproof_schemas.records import DeadLetter, Result
 
 MAX_SIGNALS = 20_000
 MAX_ALERTS_PER_NAME = 50
@@ -58,11 +59,11 @@ class Evaluator:
     def idle(self) -> bool:
         return not (self.memory.signals or self.memory.firing)
 
-    def add(self, record: Record, published_ms: int) -> Signal | None:
+    def add(self, record: Result | DeadLetter, published_ms: int) -> Signal | None:
         """Takes any output record, again too. Returns the signal if it is new and wanted."""
         if record.get("agent") == CANARY_AGENT:
             return None
-        if record["type"] in (topics.CALLS, topics.CLAIMS):
+        if record["type"] == topics.CALLS or record["type"] == topics.CLAIMS:
             labels = labels_of(record)
             for volume in self._volumes.values():
                 if volume.topic == record["type"]:

@@ -5,8 +5,8 @@ from typing import Annotated, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from callproof_schemas import SEVERITIES, Record, topics
-from callproof_schemas.records import Layer, Owner
+from callproof_schemas import SEVERITIES, topics
+from callproof_schemas.records import AnyRecord, Layer, Owner
 from callproof_streams.engine.kinds import KINDS
 from callproof_streams.engine.policy import Section
 
@@ -37,9 +37,9 @@ def has_label(topic: str, name: str) -> bool:
     return name in _NAMES[topic] or (name.startswith(ATTRIBUTE) and topic != topics.DEAD_LETTERS)
 
 
-def labels_of(record: Record) -> Labels:
+def labels_of(record: AnyRecord) -> Labels:
     """Without the empty ones."""
-    nested = record.get("labels") or {}
+    nested = (record["type"] != topics.DEAD_LETTERS and record.get("labels")) or {}
     labels = {
         name: _text(value)
         for name in _NAMES[record["type"]]

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
+from typing import cast
 
 from pydantic import ValidationError
 
@@ -15,12 +16,13 @@ from callproof_connectors.files.judging import judge
 from callproof_connectors.files.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.models import model_of
+from callproof_schemas.records import AnomalyRecord, Event, Result
 from callproof_streams.engine import Engine
 from callproof_streams.engine.policy import Policy, describe_problems
 
-Published = tuple[int, Record]
+Published = tuple[int, Result]
 """An output record, after the time in milliseconds when the worker would have published it."""
 
 
@@ -49,6 +51,7 @@ def rehearse(rules: Rules, records: Iterable[Published]) -> list[Alert]:
 def read_audit(path: Path) -> list[Published]:
     """The anomalies that `audit --format json` wrote, or none if the file is something else."""
     anomalies: list[Published] = []
+    model = model_of(topics.ANOMALIES)
     with path.open("rb") as file:
         for found in read_values(file):
             value = None if isinstance(found, BadValue) else found.value
@@ -56,11 +59,9 @@ def read_audit(path: Path) -> list[Published]:
                 if anomalies:
                     raise InputError(f"{path}:{found.line}: expected an anomaly")
                 break
-            fields = {
-                name: value[name] for name in value.keys() & model_of(topics.ANOMALIES).model_fields
-            }
+            fields = {name: value[name] for name in value.keys() & model.model_fields}
             try:
-                record = model_of(topics.ANOMALIES).model_validate(fields).model_dump()
+                record = cast(AnomalyRecord, model.model_validate(fields).model_dump())
             except ValidationError as error:
                 raise InputError(f"{path}:{found.line}: {describe_problems(error)}") from None
             # Its other times say only when the audit ran.
@@ -73,7 +74,7 @@ def judge_in_time(
     entries: Iterable[Transcript | LoggedEvent], *, masker: Masker, policy: Policy
 ) -> Iterator[Published]:
     """Events pass at their own times, deadlines and all. Transcripts all come at once."""
-    events: list[Record] = []
+    events: list[Event] = []
 
     def transcripts() -> Iterator[Transcript]:
         for entry in entries:

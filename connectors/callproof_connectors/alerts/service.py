@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 from callproof_connectors.alerts import state as state_file
 from callproof_connectors.alerts.alert import Alert
@@ -18,6 +19,7 @@ from callproof_connectors.alerts.endpoints import endpoints_of
 from callproof_connectors.alerts.evaluator import Evaluator
 from callproof_connectors.alerts.rules import Rules, RulesError, load_rules
 from callproof_connectors.kafka.consuming import Batch, RecordConsumer
+from callproof_schemas.records import DeadLetter, Result
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 
@@ -155,7 +157,7 @@ class _Alerter:
             if each.timestamp_ms < newest - max_age:
                 continue
             read_to[place] = max(newest, min(each.timestamp_ms, now_ms))
-            signal = self._evaluator.add(each.record, each.timestamp_ms)
+            signal = self._evaluator.add(cast(Result | DeadLetter, each.record), each.timestamp_ms)
             if signal and signal.late:
                 self._too_old.inc()
         for bad in batch.unreadable:

@@ -3,8 +3,9 @@
 import msgspec
 
 from callproof_connectors.alerts.labels import Labels, labels_of
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.limits import MAX_NAME_CHARS
+from callproof_schemas.records import AnomalyRecord, DeadLetter
 
 CANARY_AGENT = "callproof-canary"
 """No rule sees its records: Prometheus watches the canary."""
@@ -31,7 +32,7 @@ class Signal(msgspec.Struct, kw_only=True):
     """The evaluator's watched time when it first counted."""
 
 
-def signal_of(record: Record, published_ms: int, max_age_ms: int) -> Signal:
+def signal_of(record: AnomalyRecord | DeadLetter, published_ms: int, max_age_ms: int) -> Signal:
     if record["type"] == topics.DEAD_LETTERS:
         return _of_dead_letter(record, published_ms, max_age_ms)
     # An event that sat in an agent's spool, or in a file, is older than Kafka knows.
@@ -49,7 +50,7 @@ def signal_of(record: Record, published_ms: int, max_age_ms: int) -> Signal:
     )
 
 
-def _of_dead_letter(record: Record, published_ms: int, max_age_ms: int) -> Signal:
+def _of_dead_letter(record: DeadLetter, published_ms: int, max_age_ms: int) -> Signal:
     place = f"{record['topic']} partition {record['partition']} offset {record['offset']}"
     key = (record.get("key") or b"").decode(errors="replace")[:MAX_NAME_CHARS]
     return Signal(
@@ -57,7 +58,9 @@ def _of_dead_letter(record: Record, published_ms: int, max_age_ms: int) -> Signa
         source=topics.DEAD_LETTERS,
         revision=0,
         open=True,
-        labels=labels_of(record | {"owner": "pipeline", "conversation_id": key}),
+        labels=labels_of(record)
+        | {"owner": "pipeline"}
+        | ({"conversation_id": key} if key else {}),
         summary=f"{place}: {record['detail']}"[:_MAX_TEXT_CHARS],
         advice=_DEAD_LETTER_ADVICE,
         at_ms=record["received_at"] // 1000,

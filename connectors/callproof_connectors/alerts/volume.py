@@ -12,7 +12,7 @@ import msgspec
 
 from callproof_connectors.alerts.labels import Labels, has_label
 from callproof_connectors.alerts.rules import Rule
-from callproof_schemas import Record
+from callproof_schemas.records import CallRecord, ClaimRecord
 
 SAMPLE_SIZE = 256
 _SLICES_PER_WINDOW = 10
@@ -51,7 +51,7 @@ class Volume:
         self.tally = stored.setdefault(self.key, Tally(watched_ms))
         self._slices = self.tally.slices
 
-    def add(self, record: Record, labels: Labels, watched_ms: int) -> None:
+    def add(self, record: CallRecord | ClaimRecord, labels: Labels, watched_ms: int) -> None:
         if not self._selector.selects(labels):
             return
         slices = self._slices.setdefault(self._group(labels), {})

@@ -2,22 +2,21 @@
 
 from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import fastavro
 import msgspec
 
 from callproof_connectors.kafka.consuming import Batch, Unreadable
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
+from callproof_schemas.records import DeadLetter, Event
 
 Row = dict[str, Any]
 
 EVENTS = "stored_events"
 DEAD_LETTERS = "stored_dead_letters"
-_RESULT_TABLES = {
-    name: f"stored_{name}" for name in (topics.CALLS, topics.CLAIMS, topics.ANOMALIES)
-}
+_RESULT_TABLES = {name: f"stored_{name}" for name in topics.RESULTS}
 TABLES = (EVENTS, *_RESULT_TABLES.values(), DEAD_LETTERS)
 
 # Fields that have columns. Whatever else an event holds, now or in a later schema, is a detail.
@@ -32,37 +31,39 @@ _NOTHING: Row = {}
 
 def rows_by_table(batch: Batch) -> dict[str, list[Row]]:
     tables: dict[str, list[Row]] = {name: [] for name in TABLES}
-    for topic, _, _, timestamp_ms, record in batch.records:
-        if topic in _RESULT_TABLES:
-            tables[_RESULT_TABLES[topic]].append(record | (record.get("labels") or _NOTHING))
-        elif topic == topics.DEAD_LETTERS:
+    for _, _, _, timestamp_ms, record in batch.records:
+        if record["type"] == topics.DEAD_LETTERS:
             tables[DEAD_LETTERS].append(_dead_letter_row(record))
+            continue
+        row: Row = {**record, **(record.get("labels") or _NOTHING)}
+        if table := _RESULT_TABLES.get(record["type"]):
+            tables[table].append(row)
         else:
-            tables[EVENTS].append(_event_row(record, timestamp_ms))
+            tables[EVENTS].append(_event_row(cast(Event, record), row, timestamp_ms))
     tables[DEAD_LETTERS] += map(_unreadable_row, batch.unreadable)
     return tables
 
 
-def _event_row(event: Record, timestamp_ms: int) -> Row:
-    row = event | (event.get("labels") or _NOTHING)
+def _event_row(event: Event, row: Row, timestamp_ms: int) -> Row:
+    row["details"] = msgspec.json.encode(
+        {name: row[name] for name in event.keys() - _NOT_DETAILS if row[name] is not None}
+    )
     row["received_at"] = timestamp_ms * 1000
     row["status"] = event.get("phase") or event.get("outcome") or event.get("finish")
-    if prompt := event.get("prompt"):
+    if event["type"] == topics.MODEL_OUTPUT and (prompt := event.get("prompt")):
         row["user_request"] = prompt.get("user_request")
-    if error := event.get("error"):
+    if event["type"] == topics.EXECUTION_END and (error := event.get("error")):
         row["error_category"] = error.get("category")
         row["error_code"] = error.get("error_code")
         row["error_message"] = error.get("message")
-    row["details"] = msgspec.json.encode(
-        {name: event[name] for name in event.keys() - _NOT_DETAILS if event[name] is not None}
-    )
     return row
 
 
-def _dead_letter_row(letter: Record) -> Row:
+def _dead_letter_row(letter: DeadLetter) -> Row:
     key = letter.get("key") or b""
     envelope = _envelope(letter["payload"])
-    return letter | {
+    return {
+        **letter,
         "conversation_id": envelope.conversation_id or key.decode(errors="replace"),
         "subject": envelope.labels and envelope.labels.subject,
         "key": key,

@@ -17,9 +17,9 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from callproof_schemas import Record
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError, UnreadableRecordError
+from callproof_schemas.records import AnyRecord
 from callproof_schemas.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Consumed(NamedTuple):
     partition: int
     offset: int
     timestamp_ms: int
-    record: Record
+    record: AnyRecord
 
 
 class Unreadable(NamedTuple):

@@ -14,8 +14,7 @@ from callproof_connectors.queries.completion import (
 )
 from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
 from callproof_schemas import topics
-from callproof_streams.engine.detectors.records import _MAX_EVENT_IDS
-from callproof_streams.engine.engine import _BATCH_GRACES
+from callproof_streams.engine.detectors.records import MAX_EVENT_IDS
 from callproof_streams.engine.policy import Policy
 
 # From a verdict falling due to its row in ClickHouse, with room to spare.
@@ -39,7 +38,7 @@ _WITH = f"""
         SELECT request_id, call_id FROM call_events
         WHERE event_id NOT IN (SELECT event_id FROM links)
             AND call_id NOT IN (
-                SELECT call_id FROM own_calls WHERE length(event_ids) >= {_MAX_EVENT_IDS})
+                SELECT call_id FROM own_calls WHERE length(event_ids) >= {MAX_EVENT_IDS})
             AND (type != '{topics.EXECUTION_END}'
                 OR call_id NOT IN (SELECT call_id FROM own_calls))),
     joined AS (
@@ -124,7 +123,7 @@ class Scope:
             "verified_tools": [
                 tool for tool, rule in policy.tools.items() if rule.complete_on == "verification"
             ],
-            "judging_ms": _BATCH_GRACES * policy.timing.grace + _VERDICT_TRAVEL_MS,
+            "judging_ms": policy.batch_ms + _VERDICT_TRAVEL_MS,
             "gap_ms": policy.timing.gap,
         }
 

@@ -1,11 +1,12 @@
 """The conversations of one partition: when each is judged, put to sleep, saved and expired."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 
 import msgspec
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import ClaimRecord, Event, ModelOutput, Result
 from callproof_streams.engine.claims import ClaimExtractor, LexiconExtractor
 from callproof_streams.engine.detectors.answers import judge_claims
 from callproof_streams.engine.detectors.finding import Finding
@@ -21,9 +22,6 @@ from callproof_streams.engine.state.pages import FORMAT_VERSION, Pages, StateErr
 
 # State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
 _REVISION_KEY = b"revision"
-
-# In mid-turn, events gather for this long, so that a call is judged once and not at every step.
-_BATCH_GRACES = 3
 
 # Asleep, a conversation takes a fraction of the memory, but waking it costs its length. So a
 # long one never sleeps, and where many are awake, the shorter one is the sooner it does.
@@ -45,22 +43,27 @@ class Engine:
         *,
         extractor: ClaimExtractor | None = None,
         durable: bool = False,
+        on_error: Callable[[str, Exception], None] | None = None,
     ) -> None:
-        """A durable engine collects its changes, which the caller must take with `take_state`."""
+        """A durable engine collects its changes, which the caller must take with `take_state`.
+
+        With `on_error`, a bug met while judging a conversation costs that conversation alone: it
+        is reported with its id and dropped, since a restart would only meet the bug again. Its
+        later events find a hole in `seq`, and accuse nobody.
+        """
+        self._on_error = on_error
         self._policy = policy or Policy()
         self._reducer = Reducer(self._policy, extractor or LexiconExtractor(self._policy))
         self._durable = durable
         self._grace_ms = self._policy.timing.grace
-        self._batch_ms = max(
-            self._grace_ms, min(_BATCH_GRACES * self._grace_ms, self._policy.shortest_deadline())
-        )
+        self._batch_ms = self._policy.batch_ms
         self._conversations: dict[str, Session] = {}
         self._awake = 0
         self._schedule: list[tuple[int, str]] = []
         self._expired = Expired()
         self._clock_ms = self._hold_ms = 0
         self._revision = self._saved_revision = 0
-        self._losses: list[Record] = []
+        self._losses: list[Result] = []
         self._unsaved: dict[Session, None] = {}
         self._deleted_keys: list[bytes] = []
 
@@ -79,7 +82,7 @@ class Engine:
     def conversation_count(self) -> int:
         return len(self._conversations)
 
-    def add(self, event: Record, at_ms: int) -> None:
+    def add(self, event: Event, at_ms: int) -> None:
         """`at_ms` is when the log received the event. Deadlines run from it."""
         conversation = self._conversation(event["conversation_id"], at_ms)
         known = (conversation.publisher or self._wake(conversation)).known
@@ -98,12 +101,12 @@ class Engine:
         if self._durable:
             self._unsaved[conversation] = None
 
-    def advance(self, now_ms: int) -> list[Record]:
+    def advance(self, now_ms: int) -> list[Result]:
         """Returns the calls, claims and anomalies that have changed, each once."""
         self._clock_ms = max(self._clock_ms, now_ms)
         return self._run(Moment(self._clock_ms, self._clock_ms, self._hold_ms))
 
-    def settle(self, now_ms: int) -> list[Record]:
+    def settle(self, now_ms: int) -> list[Result]:
         """Like `advance`, for a caller who knows that no event is still on its way."""
         policy = self._policy
         settling = (policy.deadlines_of(tool).settle for tool in ("", *policy.tools))
@@ -125,17 +128,15 @@ class Engine:
             if self._durable:
                 self._unsaved[conversation] = None
 
-    def judge(self, draft: Record) -> list[Record]:
+    def judge(self, draft: ModelOutput) -> list[ClaimRecord]:
         """The claims of a model output that has not been sent yet. Nothing of it is kept."""
-        said = self._reducer.read(draft, self._clock_ms)
-        if not isinstance(said, Output):
-            raise ValueError(f"only a {topics.MODEL_OUTPUT} event makes claims")
+        said = self._reducer.output(draft, self._clock_ms)
         conversation = self._conversation(draft["conversation_id"], self._clock_ms)
         publisher = conversation.publisher or self._wake(conversation)
         publisher.rejoin(self._clock_ms)
         ask = publisher.questions(None, Moment(self._clock_ms, self._clock_ms, 0))
         records = (record for _, record in judge_claims(ask, said))
-        return [each | {"revision": 0} for each in records if each["type"] == topics.CLAIMS]
+        return [each for each in records if each["type"] == topics.CLAIMS]
 
     def forget(self, conversation_id: str) -> None:
         """Drops a conversation and its open work, and keeps no trace of it."""
@@ -203,7 +204,7 @@ class Engine:
             conversation.scheduled_ms = at_ms
             heappush(self._schedule, (at_ms, conversation.id))
 
-    def _run(self, moment: Moment) -> list[Record]:
+    def _run(self, moment: Moment) -> list[Result]:
         records, self._losses = self._losses, []
         due: list[Session] = []
         while self._schedule and self._schedule[0][0] <= moment.now_ms:
@@ -213,8 +214,15 @@ class Engine:
                 conversation.scheduled_ms = None
                 due.append(conversation)
         for conversation in due:
-            records += self._update(conversation, moment)
-            self._rest_or_expire(conversation, moment.now_ms)
+            try:
+                records += self._update(conversation, moment)
+            except Exception as error:
+                if self._on_error is None:
+                    raise
+                self.forget(conversation.id)
+                self._on_error(conversation.id, error)
+            else:
+                self._rest_or_expire(conversation, moment.now_ms)
         if records:
             # From the clock, so that it also grows where state was lost or has expired.
             self._revision = max(self._revision + 1, moment.now_ms * 1000)
@@ -222,7 +230,7 @@ class Engine:
                 record["revision"] = self._revision
         return records
 
-    def _update(self, conversation: Session, moment: Moment) -> list[Record]:
+    def _update(self, conversation: Session, moment: Moment) -> list[Result]:
         pages = conversation.pages
         if pages.wake_ms is None or pages.wake_ms > moment.now_ms:
             return []
@@ -263,9 +271,9 @@ def _page_key(conversation_id: str, page: int) -> bytes:
     return f"c{page}:{conversation_id}".encode()
 
 
-def latest(records: Iterable[Record]) -> list[Record]:
+def latest(records: Iterable[Result]) -> list[Result]:
     """The highest revision of each record, in order of first sight, without retracted calls."""
-    current: dict[str, Record] = {}
+    current: dict[str, Result] = {}
     for record in records:
         known = current.get(record["id"])
         if known is None or record["revision"] >= known["revision"]:

@@ -6,14 +6,16 @@ default, and never to `Fact` or `CallFact`.
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from callproof_schemas.records import ErrorCategory, Labels, Outcome
 from callproof_streams.engine.claims import Statement
 
 Position = tuple[int, int, str]
 TurnKey = tuple[str, str, str]
+Ending = Literal["succeeded", "accepted", "failed", "unknown"]
 
 
 class Fact(Struct, array_like=True, eq=False, gc=False):
@@ -24,7 +26,7 @@ class Fact(Struct, array_like=True, eq=False, gc=False):
     producer_id: str
     seq: int
     at_ms: int
-    labels: dict[str, Any] | None
+    labels: Labels | None
 
     def precedes(self, other: "Fact") -> bool:
         if self.producer_id == other.producer_id:
@@ -76,9 +78,9 @@ class Start(CallFact, tag=2):
 
 class End(CallFact, tag=3):
     execution_id: str
-    reported: str
+    reported: Outcome
     """The outcome that the executor gave."""
-    outcome: str
+    outcome: Ending
     """The outcome once the tool's error flag and its result have been read."""
     excerpt: str | None
     whole: bool
@@ -87,7 +89,7 @@ class End(CallFact, tag=3):
     inferred: bool
     tool_error: bool
     output_check: str | None
-    category: str | None = None
+    category: ErrorCategory | None = None
     error_code: str | None = None
     retryable: bool | None = None
 

@@ -80,9 +80,12 @@ class Policy(Section):
             return self.deadlines
         return self.deadlines.model_copy(update=own.model_dump(exclude_unset=True))
 
-    def shortest_deadline(self) -> int:
+    @property
+    def batch_ms(self) -> int:
+        """How long events gather in mid-turn, so that a call is judged once, not at every step."""
         every = (self.deadlines, *map(self.deadlines_of, self.tools))
-        return min(self.timing.gap, *(ms for deadlines in every for _, ms in deadlines))
+        shortest = min(self.timing.gap, *(ms for deadlines in every for _, ms in deadlines))
+        return max(self.timing.grace, min(3 * self.timing.grace, shortest))
 
 
 def describe_problems(error: ValidationError) -> str:

@@ -6,7 +6,8 @@ from itertools import count
 
 import msgspec
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import Result
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.detectors.answers import judge_output
 from callproof_streams.engine.detectors.calls import judge_call
@@ -17,7 +18,7 @@ from callproof_streams.engine.questions import Moment, Questions
 from callproof_streams.engine.state.pages import Pages, Published
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Record).decode
+_decode = msgspec.msgpack.Decoder().decode
 _tiebreak = count()
 
 
@@ -41,14 +42,14 @@ class Publisher:
     def questions(self, subject: Subject | None, moment: Moment) -> Questions:
         return Questions(self.known, subject, moment, self._pages.resumed, self._pages.lost_ms)
 
-    def update(self, moment: Moment) -> list[Record]:
+    def update(self, moment: Moment) -> list[Result]:
         self.rejoin(moment.now_ms)
         stale = self.known.stale
         while (due_ms := self.next_recheck_ms) is not None and due_ms <= moment.now_ms:
             subject = heappop(self._timers)[2]
             del self._rechecks[subject]
             stale[subject] = None
-        changes: dict[str, Record] = {}
+        changes: dict[str, Result] = {}
         while stale:
             subject = stale.popitem()[0]
             if not (isinstance(subject, JoinedCall) and subject.replaced):
@@ -65,7 +66,7 @@ class Publisher:
             heappop(timers)
         return timers[0][0] if timers else None
 
-    def _judge(self, subject: Subject, moment: Moment, changes: dict[str, Record]) -> None:
+    def _judge(self, subject: Subject, moment: Moment, changes: dict[str, Result]) -> None:
         ask = self.questions(subject, moment)
         scope, verdicts = _verdicts_on(ask, subject)
         self._unclaimed.pop(scope, None)
@@ -78,7 +79,7 @@ class Publisher:
                 due_ms = max(due_ms, moment.hold_ms)
             if due_ms > moment.now_ms:
                 ask.recheck_at(due_ms)
-            elif (encoded := _encode(record)) != before.get(id_):
+            elif (encoded := _encode_unrevised(record)) != before.get(id_):
                 self._published.setdefault(scope, {})[id_] = encoded
                 self._pages.note_published(scope, id_, encoded)
                 changes[id_] = record
@@ -94,10 +95,10 @@ class Publisher:
             heappush(self._timers, (ask.recheck_ms, next(_tiebreak), subject))
 
     def _withdraw(
-        self, scope: str, ids: Iterable[str], moment: Moment, changes: dict[str, Record]
+        self, scope: str, ids: Iterable[str], moment: Moment, changes: dict[str, Result]
     ) -> None:
         for id_ in ids:
-            record = _decode(self._published[scope].pop(id_))
+            record: Result = _decode(self._published[scope].pop(id_))
             self._pages.note_published(scope, id_, None)
             if record["type"] == topics.ANOMALIES:
                 changes[id_] = record | {"status": "resolved", "resolved_at": moment.now_ms * 1000}
@@ -105,7 +106,13 @@ class Publisher:
                 changes[id_] = record | {"retracted": True}
 
 
-def _verdicts_on(ask: Questions, subject: Subject) -> tuple[str, Iterator[tuple[int, Record]]]:
+def _encode_unrevised(record: Result) -> bytes:
+    fields = dict(record)
+    del fields["revision"]
+    return _encode(fields)
+
+
+def _verdicts_on(ask: Questions, subject: Subject) -> tuple[str, Iterator[tuple[int, Result]]]:
     """The scope under which a subject's records are filed, and those records."""
     if isinstance(subject, JoinedCall):
         return subject.first.event_id, judge_call(ask, subject)

@@ -8,13 +8,26 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import (
+    Event,
+    ExecutionEnd,
+    ExecutionStart,
+    Labels,
+    ModelOutput,
+    OfferedTool,
+    ShownResult,
+    ToolDefinition,
+    ToolRequest,
+)
+from callproof_schemas.records import Verification as VerificationEvent
 from callproof_streams.engine.claims import ClaimExtractor, Statement, read_result
 from callproof_streams.engine.facts import (
     Arguments,
     Definition,
     Delivery,
     End,
+    Ending,
     EventFact,
     Output,
     Request,
@@ -39,57 +52,47 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 # Every conversation of an agent is offered the same tools.
 _shared_definition = lru_cache(maxsize=4096)(Definition)
 
-_Envelope = tuple[str, str, str, int, str, int, int, dict[str, Any] | None]
+_Envelope = tuple[str, str, str, int, str, int, int, Labels | None]
 
 
 class Reducer:
     def __init__(self, policy: Policy, extractor: ClaimExtractor) -> None:
         self._policy = policy
         self._extractor = extractor
-        self._readers = {
-            topics.TOOL_REQUEST: self._request,
-            topics.EXECUTION_START: self._start,
-            topics.EXECUTION_END: self._end,
-            topics.VERIFICATION: self._verification,
-            topics.MODEL_OUTPUT: self._output,
-        }
 
-    def read(self, event: Record, at_ms: int) -> EventFact:
-        envelope = (
-            event["event_id"],
-            event["request_id"],
-            event["agent"],
-            event["occurred_at"],
-            event["producer_id"],
-            event["seq"],
-            at_ms,
-            event.get("labels"),
-        )
-        return self._readers[event["type"]](envelope, event)
+    def read(self, event: Event, at_ms: int) -> EventFact:
+        if event["type"] == topics.TOOL_REQUEST:
+            return self._request(_envelope(event, at_ms), event)
+        if event["type"] == topics.EXECUTION_START:
+            return self._start(_envelope(event, at_ms), event)
+        if event["type"] == topics.EXECUTION_END:
+            return self._end(_envelope(event, at_ms), event)
+        if event["type"] == topics.MODEL_OUTPUT:
+            return self.output(event, at_ms)
+        return self._verification(_envelope(event, at_ms), event)
 
-    def _request(self, envelope: _Envelope, event: Record) -> EventFact:
-        get = event.get
+    def _request(self, envelope: _Envelope, event: ToolRequest) -> EventFact:
         request = Request(
             *envelope,
             event["call_id"],
             event["tool"],
             event["phase"],
-            get("executor", "client"),
-            get("response_id"),
-            get("item_id"),
-            _cap(get("model")),
+            event.get("executor", "client"),
+            event.get("response_id"),
+            event.get("item_id"),
+            _cap(event.get("model")),
             self._arguments(event),
-            get("syntax_valid"),
-            get("schema_valid"),
+            event.get("syntax_valid"),
+            event.get("schema_valid"),
         )
-        if detail := get("detail"):
+        if detail := event.get("detail"):
             request.former_call_id = detail.get("former_call_id")
             request.note = _cap(detail.get("note"))
             request.read_only_turn = detail.get("read_only_turn", False)
             request.no_handler = detail.get("no_handler", False)
         return request
 
-    def _start(self, envelope: _Envelope, event: Record) -> EventFact:
+    def _start(self, envelope: _Envelope, event: ExecutionStart) -> EventFact:
         permission = event.get("permission")
         return Start(
             *envelope,
@@ -102,14 +105,15 @@ class Reducer:
             _definition(event.get("definition")),
         )
 
-    def _end(self, envelope: _Envelope, event: Record) -> EventFact:
+    def _end(self, envelope: _Envelope, event: ExecutionEnd) -> EventFact:
         result = event.get("result")
         digest = event.get("result_digest")
         detail = event.get("detail") or {}
         tool_error = bool(detail.get("tool_error"))
         operation_id = detail.get("operation_id")
-        outcome = reported = event["outcome"]
-        if reported in ("succeeded", "accepted"):
+        reported = event["outcome"]
+        outcome: Ending = "unknown" if reported == "unrecognized" else reported
+        if outcome in ("succeeded", "accepted"):
             status = None
             if result:
                 reading = read_result(result, self._policy.rule(event["tool"]))
@@ -119,8 +123,6 @@ class Reducer:
                 outcome = "failed"
             elif status == "pending":
                 outcome = "accepted"
-        elif reported != "failed":
-            outcome = "unknown"
         end = End(
             *envelope,
             event["call_id"],
@@ -143,7 +145,7 @@ class Reducer:
             end.retryable = error.get("retryable")
         return end
 
-    def _verification(self, envelope: _Envelope, event: Record) -> EventFact:
+    def _verification(self, envelope: _Envelope, event: VerificationEvent) -> EventFact:
         disagreement = "; ".join(
             f"{check['name']}: expected {check.get('expected')}, saw {check.get('observed')}"
             for check in event.get("checks", ())
@@ -158,19 +160,19 @@ class Reducer:
             _cap(disagreement or event.get("note")),
         )
 
-    def _output(self, envelope: _Envelope, event: Record) -> EventFact:
-        get = event.get
-        text = get("text")
-        prompt = get("prompt") or {}
+    def output(self, event: ModelOutput, at_ms: int) -> Output:
+        envelope = _envelope(event, at_ms)
+        text = event.get("text")
+        prompt = event.get("prompt") or {}
         user_request = prompt.get("user_request")
-        shown = get("shown")
-        claims, unreadable = self._claims(text, get("text_withheld", False))
+        shown = event.get("shown")
+        claims, unreadable = self._claims(text, event.get("text_withheld", False))
         return Output(
             *envelope,
-            _cap(get("model")),
-            get("response_id"),
-            get("finish"),
-            get("turn_ended", False),
+            _cap(event.get("model")),
+            event.get("response_id"),
+            event.get("finish"),
+            event.get("turn_ended", False),
             user_request and user_request[:RESULT_CHARS],
             _offered(prompt.get("tools")),
             None
@@ -195,12 +197,25 @@ class Reducer:
         ]
         return tuple(quoted), "too_many_claims" if len(statements) > MAX_CLAIMS else None
 
-    def _arguments(self, event: Record) -> Arguments | None:
+    def _arguments(self, event: ToolRequest | ExecutionStart) -> Arguments | None:
         text, digest = event.get("arguments"), event.get("arguments_digest")
         if text is None:
             return None if digest is None else Arguments(None, False, digest, digest)
         key = _business_key(text, self._policy.rule(event["tool"]).business_key)
         return Arguments(text[:ARGUMENT_CHARS], len(text) <= ARGUMENT_CHARS, digest, key or digest)
+
+
+def _envelope(event: Event, at_ms: int) -> _Envelope:
+    return (
+        event["event_id"],
+        event["request_id"],
+        event["agent"],
+        event["occurred_at"],
+        event["producer_id"],
+        event["seq"],
+        at_ms,
+        event.get("labels"),
+    )
 
 
 def parse_arguments(text: str) -> dict[str, Any] | None:
@@ -223,16 +238,15 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
     return blake2b(_encode_sorted(values), digest_size=8).hexdigest()
 
 
-def _delivery(envelope: _Envelope, shown: Record) -> Delivery:
-    get = shown.get
+def _delivery(envelope: _Envelope, shown: ShownResult) -> Delivery:
     return Delivery(
         *envelope[:-1],
         None,
         shown["call_id"],
         shown["tool"],
-        get("is_error"),
-        get("result_digest"),
-        _cap(get("excerpt")),
+        shown.get("is_error"),
+        shown.get("result_digest"),
+        _cap(shown.get("excerpt")),
     )
 
 
@@ -253,18 +267,20 @@ def _capped(statement: Statement) -> Statement:
     )
 
 
-def _offered(tools: list[Record] | None) -> dict[str, Definition | None] | None:
+def _offered(tools: list[OfferedTool] | None) -> dict[str, Definition | None] | None:
     if tools is None or len(tools) > MAX_TOOLS:
         return None
     return {tool["name"]: _definition(tool.get("definition")) for tool in tools}
 
 
-def _definition(definition: Record | None) -> Definition | None:
+def _definition(definition: ToolDefinition | None) -> Definition | None:
     if definition is None:
         return None
-    get = definition.get
     return _shared_definition(
-        _cap(get("description")), get("read_only"), get("destructive"), get("idempotent")
+        _cap(definition.get("description")),
+        definition.get("read_only"),
+        definition.get("destructive"),
+        definition.get("idempotent"),
     )
 
 

@@ -1,6 +1,8 @@
 """One conversation: awake, with its indexes in memory, or asleep, as its pages alone."""
 
-from callproof_schemas import Record
+from typing import cast
+
+from callproof_schemas.records import Event, Labels
 from callproof_streams.engine.facts import EventFact
 from callproof_streams.engine.index import FactIndex
 from callproof_streams.engine.policy import Policy
@@ -18,8 +20,8 @@ class Session:
         self.publisher: Publisher | None = None
         self.scheduled_ms: int | None = None
         self._floors: dict[str, int] = {}
-        self._labels: Record | None = None
-        self._set_labels: Record | None = None
+        self._labels: Labels | None = None
+        self._set_labels: Labels | None = None
 
     def wake(self, policy: Policy) -> Publisher:
         """Every subject starts stale, so the next update judges all of them again."""
@@ -33,18 +35,18 @@ class Session:
     def sleep(self) -> None:
         self.publisher = self._labels = self._set_labels = None
 
-    def saw_before_expiry(self, event: Record, expired: Expired) -> bool:
+    def saw_before_expiry(self, event: Event, expired: Expired) -> bool:
         producer_id = event["producer_id"]
         if producer_id not in self._floors:
             self._floors[producer_id] = floor = expired.next_seq(self.id, producer_id)
             self.pages.note_floor(producer_id, floor)
-        return bool(event["seq"] < self._floors[producer_id])
+        return event["seq"] < self._floors[producer_id]
 
     def add(self, known: FactIndex, fact: EventFact) -> None:
         # Labels rarely change, and a copy on every fact would double its size.
         if fact.labels != self._labels:
             self._labels = labels = fact.labels
-            self._set_labels = labels and {key: value for key, value in labels.items() if value}
+            self._set_labels = labels and cast(Labels, {k: v for k, v in labels.items() if v})
         fact.labels = self._set_labels
         known.add(fact)
         self.pages.note_fact(fact)

@@ -4,9 +4,8 @@
 |---|---|---|
 | `clock` | A partition's time, and its five inputs merged by it | none |
 | `partition` | Records in, changes to commit out | none |
-| `guarded` | Keeps an engine bug to one conversation | none |
 | `checkpoint` | The stored format of offsets and clock | none |
-| `store` | Fencing, restore and transactions | confluent-kafka |
+| `changelog` | Fencing, restore and transactions | confluent-kafka |
 | `group` | Membership, fetches and probes | Faust, with every private call |
 | `metrics` | Lag, clock delay and counts | none |
 | `service` | Runs the others | |

@@ -30,8 +30,9 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
+from callproof_schemas.records import DeadLetter, Result
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.worker import checkpoint
 from callproof_streams.worker.clock import Stamp
@@ -199,8 +200,7 @@ class Store:
         del self._producer
 
 
-def _key(output: Record) -> bytes:
+def _key(output: Result | DeadLetter) -> bytes:
     if output["type"] == topics.DEAD_LETTERS:
         return f"{output['topic']}:{output['partition']}:{output['offset']}".encode()
-    conversation_id: str = output["conversation_id"]
-    return conversation_id.encode()
+    return output["conversation_id"].encode()

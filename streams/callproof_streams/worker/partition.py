@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from aiokafka.partitioner import murmur2
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import UnreadableRecordError
+from callproof_schemas.records import DeadLetter, Event, Result
 from callproof_schemas.settings import RECONNECT_BACKOFF_MAX_MS
 from callproof_streams.engine import Engine
 from callproof_streams.worker.checkpoint import Checkpoint
@@ -59,7 +60,7 @@ class _Loss:
 class Changes(NamedTuple):
     """What one transaction writes."""
 
-    outputs: list[Record]
+    outputs: list[Result | DeadLetter]
     state: list[tuple[bytes, bytes | None]]
     checkpoint: Checkpoint
 
@@ -91,8 +92,8 @@ class Partition:
         self._layout = layout
         self._engine = engine
         # By id: a reader wants only the last revision that a checkpoint saw.
-        self._results: dict[tuple[str, str], Record] = {}
-        self._dead_letters: list[Record] = []
+        self._results: dict[tuple[str, str], Result] = {}
+        self._dead_letters: list[DeadLetter] = []
         self._hold_from(barrier.acked_local_ms)
 
     def wanted(self) -> dict[str, int]:
@@ -143,7 +144,7 @@ class Partition:
 
     def take_changes(self) -> Changes:
         """If these are not committed, the partition must be dropped and restored."""
-        outputs = [*self._results.values(), *self._dead_letters]
+        outputs: list[Result | DeadLetter] = [*self._results.values(), *self._dead_letters]
         self._results, self._dead_letters, self.uncommitted = {}, [], 0
         offsets = {name: each.next_offset for name, each in self.inputs.items()}
         checkpoint = Checkpoint(clock_ms=self.clock_ms, offsets=offsets)
@@ -160,9 +161,9 @@ class Partition:
     def _hold_from(self, local_ms: int) -> None:
         self._engine.hold(self.broker_clock.at(local_ms) + self._layout.hold_ms)
 
-    def _read(self, name: str, message: Message) -> Record | UnreadableRecordError:
+    def _read(self, name: str, message: Message) -> Event | UnreadableRecordError:
         try:
-            event = self._layout.codec.decode(name, message.value)
+            event = self._layout.codec.decode_event(name, message.value)
         except UnreadableRecordError as error:
             return error
         if message.key != event["conversation_id"].encode():

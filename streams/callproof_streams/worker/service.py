@@ -26,7 +26,6 @@ from callproof_streams.worker.changelog import Receipt, Store, local_ms
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Place
 from callproof_streams.worker.group import Group, UnansweredError
-from callproof_streams.worker.guarded import GuardedEngine
 from callproof_streams.worker.metrics import Metrics
 from callproof_streams.worker.partition import HOLD_MS, Changes, Fetch, Layout, Partition
 
@@ -66,8 +65,13 @@ def run_worker(
     # The default collects every 700 allocations, and walks millions of live facts far too often.
     gc.set_threshold(50_000, 10, 100)
     metrics = Metrics(monitor or Monitor("worker"), kafka)
+
+    def on_error(conversation_id: str, error: Exception) -> None:
+        log.error("The engine failed on %r, and drops it", conversation_id, exc_info=error)
+        metrics.dropped()
+
     new_engine = partial(
-        GuardedEngine, policy, extractor=extractor, durable=not embedded, on_dropped=metrics.dropped
+        Engine, policy, extractor=extractor, durable=not embedded, on_error=on_error
     )
     asyncio.run(_Worker(kafka, layout, new_engine, metrics, session_timeout, embedded).run(stop))
 

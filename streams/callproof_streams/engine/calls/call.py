@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from callproof_schemas.records import CallState
 from callproof_streams.engine.claims import PastCall
 from callproof_streams.engine.facts import (
     Arguments,
@@ -31,7 +32,7 @@ TOOK_EFFECT = frozenset({"succeeded", "accepted"})
 CALLED_OFF = frozenset({"denied", "skipped", "cancelled"})
 
 _ABOUT_APPROVAL = frozenset({"approval_required", "approved", "denied"})
-_STATE_AFTER = {
+_STATE_AFTER: dict[str, CallState] = {
     "opened": "streaming",
     "progress": "streaming",
     "arguments_done": "requested",
@@ -79,7 +80,7 @@ class Execution(Struct, eq=False, gc=False):
                 self.end = end
 
     @property
-    def state(self) -> str:
+    def state(self) -> CallState:
         end = self.end
         if self.start and self.start.refused and not (end and end.outcome in TOOK_EFFECT):
             return "denied"
@@ -123,7 +124,7 @@ class JoinedCall(Struct, eq=False, gc=False):
     """That of `attempt`."""
     verification: Verification | None = None
     """The read-back that decides the state."""
-    state: str = "requested"
+    state: CallState = "requested"
 
     as_past: PastCall | None = None
     """How the latest claim that came after all of it saw it."""
@@ -199,7 +200,7 @@ class JoinedCall(Struct, eq=False, gc=False):
             return verification.execution_id == self.attempt.first.execution_id
         return self.attempt.first.precedes(verification)
 
-    def state_as(self, effect: str) -> str:
+    def state_as(self, effect: str) -> CallState:
         """A read that reports on unfinished work has itself finished."""
         end = self.end
         if self.state == "accepted" and effect == "read" and end and end.reported == "succeeded":

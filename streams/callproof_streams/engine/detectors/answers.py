@@ -2,31 +2,23 @@
 
 from collections.abc import Iterator
 
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
+from callproof_schemas.records import AnomalyRecord, ClaimRecord, Result
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.claims import Judgement, Scene, Statement, judge
 from callproof_streams.engine.detectors.evidence import scene_of
 from callproof_streams.engine.detectors.finding import Finding
-from callproof_streams.engine.detectors.records import anomaly_record, base_record
+from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.ids import record_id
+from callproof_streams.engine.kinds import CLAIM_REASONS
 from callproof_streams.engine.questions import Questions
 
-_BECAUSE = {
-    "no_call": "no call did that",
-    "call_failed": "the call failed",
-    "denied": "the call was denied",
-    "not_finished": "the call had not finished",
-    "outcome_unknown": "the call's outcome was unknown",
-    "unverified": "no read-back had confirmed it",
-    "verification_failed": "the read-back disagreed",
-    "wrong_target": "no call or result has that id",
-}
 # In these the claim may well be true.
 _UNPROVEN = frozenset({"outcome_unknown", "unverified"})
 
 
-def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Record]]:
+def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
     """Yields each record with the time from which it may be published."""
     due_ms = ask.after_grace(said)
     if due_ms > ask.moment.now_ms:
@@ -37,10 +29,10 @@ def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Record]]:
         yield due_ms, anomaly
 
 
-def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Record]]:
+def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
     if said.unreadable:
         record = _claim_record(ask, said, "unreadable", Statement(0, 0, ""), "")
-        yield 0, record | {"verdict": "not_checkable", "reason": said.unreadable}
+        yield 0, record | {"reason": said.unreadable}
     if not said.claims:
         return
     scene, calls = scene_of(ask, said)
@@ -102,7 +94,7 @@ def _unsupported(
         "unsupported_claim",
         reason,
         "critical" if confirmed and reason not in _UNPROVEN else "warning",
-        f'The agent said "{text}", but {_BECAUSE[reason]}.',
+        f'The agent said "{text}", but {CLAIM_REASONS[reason].because}.',
         evidence,
         ask.after_grace(said),
         confirmed,
@@ -118,20 +110,32 @@ def _elsewhere(call: JoinedCall, said: Output) -> bool:
 
 def _claim_record(
     ask: Questions, said: Output, role: str, statement: Statement, text: str
-) -> Record:
+) -> ClaimRecord:
     conversation_id = ask.known.conversation_id
     id_ = record_id(conversation_id, said.event_id, role)
-    return base_record(topics.CLAIMS, id_, conversation_id, said, said.model) | {
+    return {
+        "type": topics.CLAIMS,
+        "id": id_,
+        "conversation_id": conversation_id,
+        "request_id": said.request_id,
+        "agent": said.agent,
+        "model": said.model,
+        "occurred_at": said.occurred_at,
+        "received_at": said.at_ms * 1000,
+        "labels": said.labels,
         "event_id": said.event_id,
         "span_start": statement.start,
         "span_end": statement.end,
         "text": text,
         "action": statement.action,
         "calls": [],
+        "verdict": "not_checkable",
+        "reason": None,
+        "revision": 0,
     }
 
 
-def _call_as_text(ask: Questions, said: Output) -> Record | None:
+def _call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
     offer = ask.offer(said)
     for name in said.written_calls:
         if not offer or name not in (offer.offered or ()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from callproof_schemas import Record
+from callproof_schemas.records import Result
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.detectors.outcomes import bad_result, hung, not_delivered, unverified
 from callproof_streams.engine.detectors.records import anomaly_record, call_record
@@ -12,7 +12,7 @@ from callproof_streams.engine.detectors.unstarted import never_started, stopped_
 from callproof_streams.engine.questions import Questions
 
 
-def judge_call(ask: Questions, call: JoinedCall) -> Iterator[tuple[int, Record]]:
+def judge_call(ask: Questions, call: JoinedCall) -> Iterator[tuple[int, Result]]:
     """Yields each record with the time from which it may be published."""
     conversation_id = ask.known.conversation_id
     tool = ask.known.toolbox.profile(call.tool)

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from callproof_schemas.records import Severity
 from callproof_streams.engine.facts import Fact
 from callproof_streams.engine.policy import UNIT_MS
 
@@ -11,7 +12,7 @@ class Finding(Struct, frozen=True, gc=False):
 
     kind: str
     reason: str
-    severity: str
+    severity: Severity
     summary: str
     evidence: Sequence[Fact]
     due_ms: int

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from callproof_schemas import Record
+from callproof_schemas.records import Result
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.questions import NEW_GAP, Questions
 from callproof_streams.engine.sequence import Producer
 
 
-def judge_sequence(ask: Questions, producer: Producer) -> Iterator[tuple[int, Record]]:
+def judge_sequence(ask: Questions, producer: Producer) -> Iterator[tuple[int, Result]]:
     known = ask.known
     for hole in producer.holes:
         due_ms = hole.after.at_ms + known.policy.timing.gap

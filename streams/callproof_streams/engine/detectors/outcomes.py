@@ -59,6 +59,7 @@ def _masked_error(ask: Questions, call: JoinedCall, tool: ToolProfile, end: End)
     reads_as = read_result(shown.excerpt, tool.rule).status if shown and shown.excerpt else None
     # The model read something other than the error, and that says it went well.
     replaced = shown and not shown.is_error and reads_as == "success"
+    severity: Severity
     if shown and replaced and flagged and (shown.digest is None or shown.digest != end.digest):
         reason, severity = "shown_as_success", "critical"
         summary = f"{tool.name} failed, and the model was shown a success."

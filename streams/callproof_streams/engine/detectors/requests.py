@@ -1,5 +1,6 @@
 """What can go wrong between the model's request and its execution. One finding at most."""
 
+from callproof_schemas.records import Severity
 from callproof_streams.engine.calls.call import TOOK_EFFECT, JoinedCall
 from callproof_streams.engine.claims import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
@@ -80,7 +81,7 @@ def _wrong_tool(
     for each in call.requests:
         if each.no_handler:
             summary = f"The runtime has no handler for {tool.name}."
-            severity = "critical" if offer else "warning"
+            severity: Severity = "critical" if offer else "warning"
             due_ms = ask.after_grace(each)
             return Finding("wrong_tool", "no_handler", severity, summary, [each], due_ms)
         if each.read_only_turn and tool.effect != "read":
