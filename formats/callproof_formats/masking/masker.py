@@ -3,10 +3,11 @@
 import hashlib
 import os
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, Self, cast, get_args
+from typing import Any, Literal, Self, cast, get_args
 
 from callproof_formats.masking.content import (
     NOT_JSON,
@@ -18,8 +19,9 @@ from callproof_formats.masking.content import (
     shrink,
 )
 from callproof_formats.masking.scrubber import Scrubber
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.limits import MAX_EVENT_BYTES, MAX_LABEL_CHARS, MAX_NAME_CHARS
+from callproof_schemas.records import Event, Labels, ModelOutput
 
 Mode = Literal["masked", "digests", "off"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -79,12 +81,12 @@ class Masker:
             key=key or os.environ.get("CALLPROOF_DIGEST_KEY"),
         )
 
-    def mask(self, event: Record) -> Record:
+    def mask(self, event: Event) -> Event:
         """Returns a copy that is fit to publish."""
-        masked = self._record(event)
+        masked = cast(Event, self._record(event))
         if labels := masked.get("labels"):
             _fit_labels(labels)
-        if event["type"] == topics.MODEL_OUTPUT:
+        if masked["type"] == topics.MODEL_OUTPUT:
             if self.mode == "digests" and event.get("text"):
                 masked["text_withheld"] = True
             _fit_output(masked)
@@ -123,8 +125,8 @@ class Masker:
     def _scrub(self, text: str) -> str:
         return text if self.mode == "off" else self._scrubber.text(text)
 
-    def _record(self, record: Record) -> Record:
-        masked = record.copy()
+    def _record(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        masked = dict(record)
         for field, value in record.items():
             if value is None or field in _PLAIN:
                 continue
@@ -139,7 +141,7 @@ class Masker:
                 masked[field] = self._other(field, value)
         return masked
 
-    def _content(self, record: Record, field: str, value: object) -> None:
+    def _content(self, record: dict[str, Any], field: str, value: object) -> None:
         text = as_text(value)
         if (digest := _DIGESTS.get(field)) and not record.get(digest):
             record[digest] = self.digest(text)
@@ -185,7 +187,7 @@ class Masker:
         return state.hexdigest()
 
 
-def _fit_labels(labels: Record) -> None:
+def _fit_labels(labels: Labels) -> None:
     if not (attributes := labels.get("attributes")):
         return
     room = MAX_LABEL_CHARS - sum(len(each) for each in labels.values() if isinstance(each, str))
@@ -195,20 +197,21 @@ def _fit_labels(labels: Record) -> None:
             del attributes[key]
 
 
-def _fit_output(event: Record) -> None:
+def _fit_output(event: ModelOutput) -> None:
     """Only a model output holds lists without a bound. It loses what matters least, first."""
     prompt = event.get("prompt") or {}
     tools, shown = prompt.get("tools") or [], event.get("shown") or []
     if not tools and not shown:
         return
     definitions = [tool["definition"] for tool in tools if tool.get("definition")]
-    for records, field in (
+    losses: tuple[tuple[list[Any], str], ...] = (
         (definitions, "input_schema"),
         (definitions, "description"),
         (shown, "excerpt"),
         ([prompt], "tools"),
         ([event], "shown"),
-    ):
+    )
+    for records, field in losses:
         # Avro takes less room than JSON.
         if len(encode(event)) <= MAX_EVENT_BYTES:
             return
