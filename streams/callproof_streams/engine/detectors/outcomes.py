@@ -1,5 +1,6 @@
 """What can go wrong once a call has started: no end, a bad result, a failed read-back."""
 
+from callproof_schemas.records import Severity
 from callproof_streams.engine.calls.call import FINAL_OUTCOMES, JoinedCall
 from callproof_streams.engine.claims import ToolProfile, read_result
 from callproof_streams.engine.detectors.finding import Finding, duration
