@@ -11,7 +11,7 @@ from rich.progress import Progress
 from callproof_cli.errors import BadInputError
 from callproof_cli.options import EXISTING_FILE
 from callproof_cli.terminal import printable
-from callproof_connectors.files.messages import Transcript
+from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent, read_files
 
 files_argument = click.argument(

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from callproof_connectors.alerts.alert import Alert
 from callproof_connectors.alerts.evaluator import MAX_STEP_MS, Evaluator
 from callproof_connectors.alerts.rules import Rules
-from callproof_connectors.files.json_values import BadValue, InputError, read_values
+from callproof_formats.json_values import BadValue, InputError, read_values
 from callproof_connectors.files.judging import judge
-from callproof_connectors.files.messages import Transcript
+from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.masking import Masker
 from callproof_schemas import topics

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from callproof_connectors.files.conversion import transcript_events
-from callproof_connectors.files.messages import Transcript
+from callproof_formats.logs.conversion import transcript_events
+from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.masking import Masker
 from callproof_schemas import Record

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from callproof_connectors.files.judging import judge
-from callproof_connectors.files.messages import Transcript
+from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.masking import Masker
 from callproof_schemas import Record, topics

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from callproof_connectors.files.json_values import BadValue, InputError, read_values
-from callproof_connectors.files.messages import (
+from callproof_formats.json_values import BadValue, InputError, read_values
+from callproof_formats.logs.messages import (
     Transcript,
     is_message,
     is_transcript,

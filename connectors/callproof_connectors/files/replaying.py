@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from callproof_connectors.files.conversion import transcript_events
-from callproof_connectors.files.messages import Transcript
+from callproof_formats.logs.conversion import transcript_events
+from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_connectors.kafka.publishing import Publisher
 from callproof_formats.masking import Masker

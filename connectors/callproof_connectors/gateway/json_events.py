@@ -2,8 +2,8 @@
 
 from io import BytesIO
 
-from callproof_connectors.files.json_values import BadValue, InputError, read_values
-from callproof_connectors.gateway.translating import Batch
+from callproof_formats.json_values import BadValue, InputError, read_values
+from callproof_formats.traces import Batch
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.models import parse_event
 

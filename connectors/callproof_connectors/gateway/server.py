@@ -20,9 +20,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from callproof_connectors import http
-from callproof_connectors.files.json_values import InputError
+from callproof_formats.json_values import InputError
 from callproof_connectors.gateway.json_events import read_events
-from callproof_connectors.gateway.translating import REJECTION, Batch, Translator
+from callproof_formats.traces import REJECTION, Batch, Translator
 from callproof_connectors.kafka.publishing import Publisher, PublishError
 from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings

@@ -38,8 +38,8 @@ from callproof.integrations._agents_items import (
 )
 from callproof.integrations._mcp_results import definition
 from callproof.integrations._run import Run
-from callproof.providers._formats import parts
-from callproof.providers._formats.responses import read_call, read_message
+from callproof_formats import parts
+from callproof_formats.providers.responses import read_call, read_message
 
 _TRIPWIRES = (
     InputGuardrailTripwireTriggered,

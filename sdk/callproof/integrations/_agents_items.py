@@ -7,7 +7,7 @@ from agents import Agent, CustomTool, FunctionTool, Handoff
 from pydantic import BaseModel
 
 from callproof._observe import Tool
-from callproof.providers._requests import Request, responses_request
+from callproof_formats.providers.request import Request, responses_request
 
 
 def plain_items(items: str | Iterable[Any]) -> list[Any]:

@@ -10,9 +10,9 @@ import msgspec
 
 from callproof._observe import is_stop, never_raises
 from callproof.providers import _requests
-from callproof.providers._formats.parts import Json, mapping
+from callproof_formats.parts import Json, mapping
 from callproof.providers._readers.anthropic import AnthropicReader
-from callproof.providers._readers.base import Reader
+from callproof_formats.providers.reader import Reader
 from callproof.providers._readers.chat import ChatReader
 from callproof.providers._readers.gemini import GeminiReader
 from callproof.providers._readers.interactions import InteractionsReader

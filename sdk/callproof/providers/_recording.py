@@ -1,8 +1,8 @@
 """Turns what a reader finds in a response into events."""
 
 from callproof import _observe
-from callproof.providers._formats.parts import Call, Result
-from callproof.providers._requests import Request
+from callproof_formats.parts import Call, Result
+from callproof_formats.providers.request import Request
 from callproof_schemas.records import Finish
 
 

@@ -6,11 +6,11 @@ import uuid
 from callproof import _observe
 from callproof._observe import never_raises
 from callproof.providers._exchange import decode
-from callproof.providers._formats import responses
-from callproof.providers._formats.parts import Call, Json, Result, UserText, mapping, string
+from callproof_formats.providers import responses
+from callproof_formats.parts import Call, Json, Result, UserText, mapping, string
 from callproof.providers._readers.responses import ResponsesReader
 from callproof.providers._recording import Recording
-from callproof.providers._requests import Request, choice_name, offered
+from callproof_formats.providers.request import Request, choice_name, offered
 from callproof_schemas.records import Finish
 
 

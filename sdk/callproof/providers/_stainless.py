@@ -18,7 +18,7 @@ from typing import Any
 from callproof._observe import never_raises
 from callproof.providers import _exchange, _http
 from callproof.providers._exchange import Api, Exchange
-from callproof.providers._formats.parts import mapping
+from callproof_formats.parts import mapping
 from callproof.providers._intercept import Method, intercept
 
 

@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from callproof_connectors.files import json_values
+from callproof_formats import json_values
 from callproof_connectors.files.reading import read_files
 from tests.support.transcripts import audit, lines, says, user
 

@@ -1,8 +1,8 @@
 """Anthropic Messages."""
 
-from callproof.providers._formats import anthropic
-from callproof.providers._formats.parts import Call, Json, mapping, mappings, string
-from callproof.providers._readers.base import Listener, Reader
+from callproof_formats.providers import anthropic
+from callproof_formats.parts import Call, Json, mapping, mappings, string
+from callproof_formats.providers.reader import Listener, Reader
 from callproof_schemas.records import Finish
 
 _FINISHES: dict[str, Finish] = {

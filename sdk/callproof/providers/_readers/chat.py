@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 
-from callproof.providers._formats import chat
-from callproof.providers._formats.parts import Json, as_text, mapping, mappings, prose, string
-from callproof.providers._readers.base import Reader, Slot, is_json
+from callproof_formats.providers import chat
+from callproof_formats.parts import Json, as_text, mapping, mappings, prose, string
+from callproof_formats.providers.reader import Reader, Slot, is_json
 from callproof_schemas.records import Finish
 
 _FINISHES: dict[str, Finish] = {

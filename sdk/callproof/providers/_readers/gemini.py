@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from callproof.providers._formats import gemini
-from callproof.providers._formats.parts import Call, Json, as_text, mapping, mappings, string
-from callproof.providers._readers.base import Listener, Reader
+from callproof_formats.providers import gemini
+from callproof_formats.parts import Call, Json, as_text, mapping, mappings, string
+from callproof_formats.providers.reader import Listener, Reader
 from callproof_schemas.records import Finish
 
 _FILTERS = (

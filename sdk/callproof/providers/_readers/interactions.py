@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 
-from callproof.providers._formats import interactions
-from callproof.providers._formats.parts import Json, as_text, mapping, mappings, string
-from callproof.providers._readers.base import Listener, Reader
+from callproof_formats.providers import interactions
+from callproof_formats.parts import Json, as_text, mapping, mappings, string
+from callproof_formats.providers.reader import Listener, Reader
 from callproof_schemas.records import Finish
 
 _INPUT_STEPS = ("user_input", "function_result")

@@ -5,8 +5,8 @@ Events find their call by `output_index`: ids may change from one event to the n
 
 from collections.abc import Hashable
 
-from callproof.providers._formats import responses
-from callproof.providers._formats.parts import (
+from callproof_formats.providers import responses
+from callproof_formats.parts import (
     AssistantText,
     Call,
     Json,
@@ -16,7 +16,7 @@ from callproof.providers._formats.parts import (
     mappings,
     string,
 )
-from callproof.providers._readers.base import Listener, Reader, Slot
+from callproof_formats.providers.reader import Listener, Reader, Slot
 from callproof_schemas.records import Finish
 
 _TEXT_DELTAS = {

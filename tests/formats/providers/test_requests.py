@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callproof.providers import _requests
-from callproof.providers._formats import anthropic, chat, gemini, interactions, parts, responses
+from callproof_formats.providers import anthropic, chat, gemini, interactions, parts, responses
 
 WORDS = (
     "type role content parts text name id call_id tool_calls function arguments output tools "

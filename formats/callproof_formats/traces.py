@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from callproof_connectors.gateway import genai, openinference, otlp
-from callproof_connectors.gateway.conversion import step_events
-from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.gateway.placing import Placer
-from callproof_connectors.gateway.steps import Step
+from callproof_formats.spans import genai, openinference, otlp
+from callproof_formats.spans.conversion import step_events
+from callproof_formats.spans.otlp import Signal
+from callproof_formats.spans.placing import Placer
+from callproof_formats.spans.steps import Step
 from callproof_schemas import Record
 from callproof_schemas.limits import YEAR_2100_MICROS
 

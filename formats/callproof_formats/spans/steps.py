@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from callproof.providers._formats.parts import AssistantText, Call, Part, Result, Tool, UserText
-from callproof_connectors.files.json_values import parse_json
-from callproof_connectors.gateway.otlp import Signal
+from callproof_formats.parts import AssistantText, Call, Part, Result, Tool, UserText
+from callproof_formats.json_values import parse_json
+from callproof_formats.spans.otlp import Signal
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, and the servers that copy it."""
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     Call,
     Json,
     Part,

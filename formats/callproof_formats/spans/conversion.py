@@ -14,11 +14,11 @@ from dataclasses import replace
 from itertools import chain, repeat
 
 from callproof._errors import classify
-from callproof.providers._formats.parts import AssistantText, Call, Part, Result, UserText, string
-from callproof_connectors.files import fields
-from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.gateway.placing import Place, is_unique
-from callproof_connectors.gateway.steps import ModelStep, Step, ToolStep, structured
+from callproof_formats.parts import AssistantText, Call, Part, Result, UserText, string
+from callproof_formats import to_events
+from callproof_formats.spans.otlp import Signal
+from callproof_formats.spans.placing import Place, is_unique
+from callproof_formats.spans.steps import ModelStep, Step, ToolStep, structured
 from callproof_formats.masking.content import NOT_JSON, canonical, parse
 from callproof_schemas import Record, topics
 
@@ -76,24 +76,24 @@ def _model_drafts(step: ModelStep, place: Place, producer: str) -> Iterator[_Dra
     results = _with_tools(step.new_results(), history)
     for number, result in enumerate(results):
         yield _dispatch(result.call_id, result.tool, signal.start_us)
-        yield topics.EXECUTION_END, signal.start_us, fields.end(result, f"{producer}-{number}")
+        yield topics.EXECUTION_END, signal.start_us, to_events.end(result, f"{producer}-{number}")
     # A list that lost entries would make a tool look as if it had not been offered.
     tools = {} if signal.lost_attributes else {tool.name: tool for tool in step.tools}
     calls = [part for part in output if isinstance(part, Call)]
     response = {"model": step.model or None, "response_id": _response_id(signal, calls)}
     for call in calls:
-        request = fields.request(_canonical(call), tools.get(call.tool))
+        request = to_events.request(_canonical(call), tools.get(call.tool))
         yield topics.TOOL_REQUEST, signal.end_us, request | response
         if call.executor == "client":
             yield _dispatch(call.call_id, call.tool, signal.end_us)
     hosted = _with_tools([part for part in output if isinstance(part, Result)], output)
     for number, result in enumerate(hosted, len(results)):
-        yield topics.EXECUTION_END, signal.end_us, fields.end(result, f"{producer}-{number}")
-    text = fields.said(output)
+        yield topics.EXECUTION_END, signal.end_us, to_events.end(result, f"{producer}-{number}")
+    text = to_events.said(output)
     asked = history[-1].text if history and isinstance(history[-1], UserText) else None
     # Every span repeats the schemas, and here they have served their purpose.
-    offered = fields.offered(replace(tool, schema=None) for tool in tools.values())
-    shown = [*map(fields.shown, results), *_earlier_results(step, place)]
+    offered = to_events.offered(replace(tool, schema=None) for tool in tools.values())
+    shown = [*map(to_events.shown, results), *_earlier_results(step, place)]
     content = {
         "text": text,
         "text_withheld": step.output is None and not signal.failure,
@@ -151,7 +151,7 @@ def _finish(step: ModelStep) -> str | None:
     # A reason of "error" is not trusted: LangChain's instrumentor writes it where it found none.
     reason = step.finish_reason.lower()
     called = "tool_calls" if reason in ("tool_call", "tool_calls", "tool_use") else None
-    return _CUT_SHORT.get(reason) or called or fields.finish(step.output or [])
+    return _CUT_SHORT.get(reason) or called or to_events.finish(step.output or [])
 
 
 def _tool_drafts(step: ToolStep, producer: str) -> Iterator[_Draft]:

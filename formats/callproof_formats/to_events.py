@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from callproof._prepare import _check_arguments
-from callproof.providers._formats.parts import AssistantText, Call, Part, Result, Tool
+from callproof_formats.parts import AssistantText, Call, Part, Result, Tool
 from callproof_formats.masking.content import snapshot
 from callproof_schemas import Record
 

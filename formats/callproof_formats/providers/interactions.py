@@ -1,7 +1,7 @@
 """Gemini Interactions, whose history is a list of steps."""
 
-from callproof.providers._formats import responses
-from callproof.providers._formats.parts import (
+from callproof_formats.providers import responses
+from callproof_formats.parts import (
     Call,
     Json,
     Part,

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import msgspec
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     AssistantText,
     Call,
     Json,

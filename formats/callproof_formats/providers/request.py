@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from callproof import _observe
-from callproof.providers._formats import anthropic, chat, gemini, interactions, responses
-from callproof.providers._formats.parts import (
+from callproof_formats.providers import anthropic, chat, gemini, interactions, responses
+from callproof_formats.parts import (
     Approval,
     AssistantText,
     Call,

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     AssistantText,
     Call,
     Json,

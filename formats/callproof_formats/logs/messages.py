@@ -9,9 +9,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from callproof.providers._formats import anthropic, chat, gemini, responses
-from callproof.providers._formats.parts import Call, Json, Part, Tool, mappings, string
-from callproof_connectors.files.json_values import InputError
+from callproof_formats.providers import anthropic, chat, gemini, responses
+from callproof_formats.parts import Call, Json, Part, Tool, mappings, string
+from callproof_formats.json_values import InputError
 
 _MESSAGE_LISTS = ("messages", "contents", "input")
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     Approval,
     AssistantText,
     Call,
@@ -15,8 +15,8 @@ from callproof.providers._formats.parts import (
     Tool,
     UserText,
 )
-from callproof_connectors.files import fields
-from callproof_connectors.files.messages import Message, Transcript
+from callproof_formats import to_events
+from callproof_formats.logs.messages import Message, Transcript
 from callproof_schemas import Record, topics
 
 _AGENT = "transcript"
@@ -92,7 +92,7 @@ class _Conversion:
             self._unanswered.pop(call.former_call_id, None)
         waiting = self._unanswered.setdefault(given_id, [])
         waiting.append(_Request(call, place, given_id, self._index, self._turn))
-        request = fields.request(call, self._tools.get(call.tool))
+        request = to_events.request(call, self._tools.get(call.tool))
         request["response_id"] = self._response_id()
         self._add(topics.TOOL_REQUEST, request)
         if call.needs_approval:
@@ -104,8 +104,8 @@ class _Conversion:
             result = replace(result, call_id=request.call.call_id, tool=request.call.tool)
             place, turn = request.place, request.turn
             self._answered[result.call_id] = request
-        self._add(topics.EXECUTION_END, fields.end(result, f"{self._producer}-run-{place}"), turn)
-        self._unshown.append(fields.shown(result))
+        self._add(topics.EXECUTION_END, to_events.end(result, f"{self._producer}-run-{place}"), turn)
+        self._unshown.append(to_events.shown(result))
 
     def _request_of(self, result: Result) -> _Request | None:
         """Ids come back in later turns, so the latest response that fits has it, in its order."""
@@ -142,11 +142,11 @@ class _Conversion:
             self._tools_changed = True
 
     def _output(self, parts: list[Part]) -> None:
-        tools = fields.offered(self._tools.values()) if self._tools_changed else None
+        tools = to_events.offered(self._tools.values()) if self._tools_changed else None
         output = {
-            "text": fields.said(parts),
+            "text": to_events.said(parts),
             "response_id": self._response_id(),
-            "finish": fields.finish(parts),
+            "finish": to_events.finish(parts),
             "prompt": {"user_request": "\n".join(self._asked).strip() or None, "tools": tools},
             "shown": self._unshown,
         }

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from callproof.providers._formats import responses
-from callproof.providers._formats.parts import (
+from callproof_formats.providers import responses
+from callproof_formats.parts import (
     Call,
     Json,
     Part,
@@ -15,8 +15,8 @@ from callproof.providers._formats.parts import (
     speech,
     string,
 )
-from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.gateway.steps import (
+from callproof_formats.spans.otlp import Signal
+from callproof_formats.spans.steps import (
     CALL_ID_ATTRIBUTES,
     ModelStep,
     Step,

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from callproof.providers._formats import chat, responses
-from callproof.providers._formats.parts import (
+from callproof_formats.providers import chat, responses
+from callproof_formats.parts import (
     AssistantText,
     Call,
     Json,
@@ -17,8 +17,8 @@ from callproof.providers._formats.parts import (
     result_content,
     string,
 )
-from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.gateway.steps import (
+from callproof_formats.spans.otlp import Signal
+from callproof_formats.spans.steps import (
     CALL_ID_ATTRIBUTES,
     ModelStep,
     Step,

@@ -1,6 +1,6 @@
 """OpenAI Responses items. Realtime's conversation items have the same layout."""
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     Approval,
     Call,
     Executor,

@@ -5,9 +5,9 @@ from itertools import permutations
 
 import pytest
 
-from callproof_connectors.files.json_values import InputError
-from callproof_connectors.gateway import placing
-from callproof_connectors.gateway.translating import Translator
+from callproof_formats.json_values import InputError
+from callproof_formats.spans import placing
+from callproof_formats.traces import Translator
 from tests.support.spans import (
     Trace,
     Verdicts,

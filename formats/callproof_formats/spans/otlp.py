@@ -13,8 +13,8 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from callproof.providers._formats.parts import Json, mapping, mappings, string
-from callproof_connectors.files.json_values import InputError, parse_json
+from callproof_formats.parts import Json, mapping, mappings, string
+from callproof_formats.json_values import InputError, parse_json
 
 _Request = TypeVar("_Request", bound=Message)
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")

@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from callproof.providers._formats.parts import (
+from callproof_formats.parts import (
     AssistantText,
     Call,
     Json,

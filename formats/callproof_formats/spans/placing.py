@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from callproof.providers._formats.parts import Call, Part, Result, UserText
-from callproof_connectors.gateway.otlp import Signal
-from callproof_connectors.gateway.steps import ModelStep, Step
+from callproof_formats.parts import Call, Part, Result, UserText
+from callproof_formats.spans.otlp import Signal
+from callproof_formats.spans.steps import ModelStep, Step
 
 REMEMBERED = 100_000
 

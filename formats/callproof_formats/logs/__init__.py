@@ -1,0 +1,1 @@
+"""What programs leave on disk, read into transcripts."""
