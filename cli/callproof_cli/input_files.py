@@ -11,8 +11,8 @@ from rich.progress import Progress
 from callproof_cli.errors import BadInputError
 from callproof_cli.options import EXISTING_FILE
 from callproof_cli.terminal import printable
-from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent, read_files
+from callproof_formats.logs.format import Transcript
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from io import TextIOWrapper
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
+from callproof_formats.errors import InputError
+
 MAX_VALUE_CHARS = 64 * 1024 * 1024
 MAX_DEPTH = 100
 
@@ -13,10 +15,6 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_UTF8 = re.compile("[\x00\udc80-\udcff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _BLANK = " \t\r\n\ufeff"
-
-
-class InputError(ValueError):
-    """The input cannot be used. The message names the cause and quotes no content."""
 
 
 class Value(NamedTuple):

@@ -1,11 +1,16 @@
 """The neutral form, and the accessors that read loosely typed JSON into it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
 
+from callproof_formats.masking.content import as_text
+from callproof_schemas.records import Outcome
+
 Json = dict[str, Any]
+"""An object that other software wrote, of any shape."""
 Executor = Literal["client", "provider"]
 
 _BLOCK_TYPES = (
@@ -45,14 +50,14 @@ class Call:
     @property
     def arguments(self) -> str:
         """JSON text, perhaps broken, unless `free_text`. Servers leave out empty arguments."""
-        return as_text(self.written) or ("" if self.free_text else "{}")
+        return text_or_empty(self.written) or ("" if self.free_text else "{}")
 
 
 @dataclass(slots=True)
 class Result:
-    call_id: str
+    call_id: str = ""
     """Empty where the provider gave none."""
-    content: object
+    content: object = None
     """Text or a value. Most results in a history are old, so none is serialised unasked."""
     tool: str = ""
     """Empty in formats where only the call names its tool."""
@@ -61,10 +66,18 @@ class Result:
     running: bool = False
     """The work goes on, and another result may follow."""
     executor: Executor = "client"
+    arguments: object = None
+    """In a prompt: those of its call, where the messages hold it."""
+    earlier: bool = False
+    """In a prompt: a message of the model's follows it, so the model has read it before."""
 
     @property
     def text(self) -> str:
-        return as_text(self.content)
+        return text_or_empty(self.content)
+
+    @property
+    def outcome(self) -> Outcome:
+        return "failed" if self.is_error else "accepted" if self.running else "succeeded"
 
 
 @dataclass(slots=True)
@@ -82,11 +95,40 @@ class Tool:
 
     name: str
     description: str | None = None
-    schema: Json | None = None
-    """JSON Schema of the arguments."""
+    schema: object = None
+    """JSON Schema of the arguments, as an object or as text."""
+    read_only: bool | None = None
+    destructive: bool | None = None
+    idempotent: bool | None = None
 
 
 Part = UserText | AssistantText | Call | Result | Approval | Tool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    """What a request to a model reveals."""
+
+    model: str | None = None
+    tools: Sequence[Tool] | None = None
+    """None where they cannot be seen."""
+    tool_choice: str | None = None
+    user_requests: Sequence[str] = ()
+    """The user's messages, oldest first. The last two are enough."""
+    results: Sequence[Result] | None = None
+    """All that the outgoing messages hold, in order. None where those cannot be seen."""
+    last_answer: str | None = None
+    """The text of the model's last message."""
+    thread: str | None = None
+    """What the provider continues from: a previous response, a conversation, a connection."""
+
+
+def decode(data: bytes | str) -> Json:
+    """Empty for what is not a JSON object."""
+    try:
+        return mapping(msgspec.json.decode(data))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def string(value: object) -> str:
@@ -103,11 +145,8 @@ def mappings(value: object) -> list[Json]:
     return [entry for entry in value if isinstance(entry, dict)]
 
 
-def as_text(value: object) -> str:
-    """A string as it is, nothing for None, and any other value as JSON."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    return msgspec.json.encode(value, enc_hook=str).decode()
+def text_or_empty(value: object) -> str:
+    return "" if value is None else as_text(value)
 
 
 def prose(content: object) -> str:

@@ -1,16 +1,25 @@
-"""The parts of a message as the fields of events, for transcripts and spans alike."""
+"""Parts as events, for transcripts and spans alike. They are not masked yet."""
 
 from collections.abc import Iterable
 
-from callproof._prepare import _check_arguments
+from callproof_formats.arguments import check_arguments
+from callproof_formats.envelope import Envelope
+from callproof_formats.masking.content import as_text, snapshot
 from callproof_formats.parts import AssistantText, Call, Part, Result, Tool
-from callproof_formats.masking.content import snapshot
-from callproof_schemas import Record
+from callproof_schemas.records import (
+    ExecutionEnd,
+    Finish,
+    OfferedTool,
+    ShownResult,
+    ToolRequest,
+)
 
 
-def request(call: Call, tool: Tool | None) -> Record:
+def request(envelope: Envelope, call: Call, tool: Tool | None) -> ToolRequest:
     """Empty arguments were not captured: a call that takes none has `{}`."""
-    event = {
+    event: ToolRequest = {
+        "type": "tool-request",
+        **envelope,
         "call_id": call.call_id,
         "tool": call.tool,
         "phase": "arguments_done",
@@ -18,27 +27,27 @@ def request(call: Call, tool: Tool | None) -> Record:
         "item_id": call.item_id,
         "arguments": call.arguments or None,
         "detail": {"former_call_id": call.former_call_id, "parent_call_id": call.parent_call_id},
-        "_schema": snapshot(tool.schema) if tool else None,
-        "_free_form": call.free_text,
     }
-    _check_arguments(event)
-    return {name: value for name, value in event.items() if not name.startswith("_")}
+    if not call.free_text:
+        check_arguments(event, snapshot(tool.schema) if tool else None)
+    return event
 
 
-def end(result: Result, execution_id: str) -> Record:
+def end(envelope: Envelope, result: Result, execution_id: str) -> ExecutionEnd:
     """The engine reads an inferred end's result for errors that carry no flag."""
-    outcome = "failed" if result.is_error else "accepted" if result.running else "succeeded"
     return {
+        "type": "execution-end",
+        **envelope,
         "call_id": result.call_id,
         "tool": result.tool,
         "execution_id": execution_id,
-        "outcome": outcome,
+        "outcome": result.outcome,
         "result": result.text,
         "detail": {"inferred": True, "tool_error": result.is_error},
     }
 
 
-def shown(result: Result) -> Record:
+def shown(result: Result) -> ShownResult:
     return {
         "call_id": result.call_id,
         "tool": result.tool,
@@ -47,11 +56,14 @@ def shown(result: Result) -> Record:
     }
 
 
-def offered(tools: Iterable[Tool]) -> list[Record]:
+def offered(tools: Iterable[Tool]) -> list[OfferedTool]:
     return [
         {
             "name": tool.name,
-            "definition": {"description": tool.description, "input_schema": tool.schema}
+            "definition": {
+                "description": tool.description,
+                "input_schema": None if tool.schema is None else as_text(tool.schema),
+            }
             if tool.description or tool.schema
             else None,
         }
@@ -63,6 +75,6 @@ def said(parts: list[Part]) -> str | None:
     return "\n".join(part.text for part in parts if isinstance(part, AssistantText)) or None
 
 
-def finish(parts: list[Part]) -> str:
+def finish(parts: list[Part]) -> Finish:
     waits = any(isinstance(part, Call) and part.executor == "client" for part in parts)
     return "tool_calls" if waits else "completed"

@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from callproof_formats.spans import genai, openinference, otlp
+from callproof_formats.registry import SPANS
+from callproof_formats.spans import otlp
 from callproof_formats.spans.conversion import step_events
-from callproof_formats.spans.otlp import Signal
 from callproof_formats.spans.placing import Placer
-from callproof_formats.spans.steps import Step
-from callproof_schemas import Record
+from callproof_formats.spans.steps import Signal, Step
 from callproof_schemas.limits import YEAR_2100_MICROS
+from callproof_schemas.records import Event
 
 REJECTION = "a model or tool record needs a trace id, a span id and a time from 1970 to 2099"
 
 
 class Batch(NamedTuple):
-    events: list[Record]
+    events: list[Event]
     rejected: int = 0
 
 
@@ -29,12 +29,11 @@ class Translator:
         spans = otlp.read_spans(body, is_json=is_json)
         # Logfire also exports a copy of each span when it starts.
         ended = [span for span in spans if span.text("logfire.span_type") != "pending_span"]
-        steps = (openinference.read_span(span) or genai.read_span(span) for span in ended)
-        return self._batch(spans, filter(None, steps))
+        return self._batch(spans, filter(None, map(_read_span, ended)))
 
     def logs(self, body: bytes, is_json: bool) -> Batch:
         logs = otlp.read_logs(body, is_json=is_json)
-        return self._batch(logs, genai.read_logs(logs))
+        return self._batch(logs, (step for each in SPANS for step in each.read_logs(logs)))
 
     def _batch(self, signals: list[Signal], found: Iterable[Step]) -> Batch:
         steps = list(found)
@@ -42,6 +41,10 @@ class Translator:
         placed = self._placer.place(signals, usable)
         events = [event for step, place in placed for event in step_events(step, place)]
         return Batch(events, len(steps) - len(usable))
+
+
+def _read_span(span: Signal) -> Step | None:
+    return next(filter(None, (each.read_span(span) for each in SPANS)), None)
 
 
 def _is_usable(signal: Signal) -> bool:

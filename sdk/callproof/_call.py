@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from callproof._execution import Attempt, Execution
 from callproof._ledger import new_id
+from callproof._raw import RawEvent, as_field
 from callproof._runtime import lock
 from callproof._safety import never_raises
-from callproof._verification import Findings, ReadBack, verification_event
+from callproof._verification import Findings, ReadBack, summarize
 from callproof_formats.masking.content import Content, snapshot
-from callproof_schemas import Record, topics
+from callproof_schemas.records import Executor, Phase, RequestDetail, ToolRequest, Verification
 
 if TYPE_CHECKING:
     from callproof._turn import Turn
@@ -27,8 +28,8 @@ class Call:
     _response_id: str | None = None
     _item_id: str | None = None
     _model: str | None = None
-    _executor = "client"
-    _phase: str | None = None
+    _executor: Executor = "client"
+    _phase: Phase | None = None
     _arguments: Content | None = None
     _attempt: Attempt | None = None
     _aliases: tuple[str, ...] = ()
@@ -53,14 +54,14 @@ class Call:
         self._enter("approved")
 
     def deny(self, reason: str | None = None) -> None:
-        self._enter("denied", note=reason)
+        self._enter("denied", {"note": reason})
 
     def skip(self, reason: str | None = None, *, no_handler: bool = False) -> None:
         """The runtime chose not to run it, or has no code for this tool."""
-        self._enter("skipped", note=reason, no_handler=no_handler)
+        self._enter("skipped", {"note": reason, "no_handler": no_handler})
 
     def cancel(self, reason: str | None = None) -> None:
-        self._enter("cancelled", note=reason)
+        self._enter("cancelled", {"note": reason})
 
     def dispatch(self) -> str:
         """Records that it is queued for another process, and returns the context to send along."""
@@ -92,10 +93,19 @@ class Call:
     @never_raises
     def verify(self, findings: Findings, *, note: str | None = None) -> None:
         """Records a read-back: checks, or just True or False. None is inconclusive."""
-        event = verification_event(findings, note)
-        self.verified = {"passed": True, "failed": False}.get(event["outcome"])
-        event["execution_id"] = self._attempt.id if self._attempt else None
-        self._emit(event)
+        outcome, checks = summarize(findings)
+        self.verified = {"passed": True, "failed": False}.get(outcome)
+        event: Verification = {
+            "type": "verification",
+            **self.turn._header,
+            "call_id": self.id,
+            "tool": self.tool,
+            "execution_id": self._attempt.id if self._attempt else None,
+            "outcome": outcome,
+            "checks": checks,
+            "note": note,
+        }
+        self.turn._ledger.emit(RawEvent(event))
 
     def _has_id(self, call_id: str) -> bool:
         return call_id == self.id or call_id in self._aliases
@@ -103,17 +113,33 @@ class Call:
     def _is_waiting_in(self, turn: "Turn") -> bool:
         return self._attempt is None and self.turn.id == turn.id
 
+    @never_raises
     def _arguments_done(
-        self, arguments: Content | None, schema: Content | None, **more: Any
+        self,
+        arguments: Content | None,
+        schema: Content | None,
+        *,
+        free_form: bool = False,
+        detail: RequestDetail | None = None,
     ) -> None:
         self._arguments = arguments
-        self._enter("arguments_done", {"arguments": arguments, "_schema": schema, **more})
+        event = self._phase_event("arguments_done", detail or {})
+        event["arguments"] = as_field(arguments)
+        self.turn._ledger.emit(RawEvent(event, not free_form, schema), len(arguments or ""))
 
     @never_raises
-    def _enter(self, phase: str, fields: Record | None = None, **detail: object) -> None:
-        event = fields or {}
-        event["type"] = topics.TOOL_REQUEST
-        event["phase"] = self._phase = phase
+    def _enter(self, phase: Phase, detail: RequestDetail | None = None) -> None:
+        self.turn._ledger.emit(RawEvent(self._phase_event(phase, detail or {})))
+
+    def _phase_event(self, phase: Phase, detail: RequestDetail) -> ToolRequest:
+        self._phase = phase
+        event: ToolRequest = {
+            "type": "tool-request",
+            **self.turn._header,
+            "call_id": self.id,
+            "tool": self.tool,
+            "phase": phase,
+        }
         if self._response_id:
             event["response_id"] = self._response_id
             event["item_id"] = self._item_id
@@ -125,9 +151,4 @@ class Call:
             detail["read_only_turn"] = True
         if detail:
             event["detail"] = detail
-        self._emit(event, len(event.get("arguments") or ""))
-
-    def _emit(self, event: Record, content_size: int = 0) -> None:
-        event["call_id"] = self.id
-        event["tool"] = self.tool
-        self.turn._ledger.emit(self.turn._header, event, content_size)
+        return event

@@ -12,7 +12,7 @@ from callproof._safety import never_raises, warn
 from callproof._turn import Conversation, Turn, conversation
 from callproof._verification import Findings
 from callproof_formats.masking.content import as_text
-from callproof_schemas import Record
+from callproof_schemas.records import Labels
 
 _PREFIX = "cp1."
 
@@ -24,7 +24,7 @@ class _Context(msgspec.Struct, omit_defaults=True, kw_only=True):
     request: str
     agent: str
     key_id: str
-    labels: Record | None = None
+    labels: Labels | None = None
     read_only: bool = False
     call: str | None = None
     tool: str = ""

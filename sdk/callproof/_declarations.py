@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from callproof._safety import never_raises
 from callproof_formats.masking.content import Content, parse
-from callproof_schemas import Record
+from callproof_schemas.records import ToolDefinition
 
 if TYPE_CHECKING:
     from callproof._ledger import Ledger
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Declaration:
     name: str
-    definition: Record
+    definition: ToolDefinition
     key_of: Callable[[Mapping[str, Any]], object] | None = None
     """From a call's arguments, what makes it one business operation."""
 

@@ -4,30 +4,37 @@ import os
 import platform
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from callproof._declarations import Declaration, declared
 from callproof._errors import classify, is_stop
 from callproof._ledger import new_id
+from callproof._raw import RawEvent, as_field
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import Scope
 from callproof._verification import Findings, ReadBack, read_back, read_back_async
 from callproof_formats.masking.content import NOT_JSON, Content, parse, snapshot
-from callproof_schemas import Record, topics
+from callproof_schemas.records import (
+    EndDetail,
+    Environment,
+    ExecutionEnd,
+    ExecutionStart,
+    Outcome,
+    OutputCheck,
+)
 
 if TYPE_CHECKING:
     from callproof._call import Call
     from callproof._turn import Turn
 
 T = TypeVar("T")
-OutputCheck = Literal["passed", "schema_mismatch", "text_mismatch"]
 
 
 class Attempt:
     """Shared by all the layers that see it. The innermost ends first, and its word stands."""
 
-    outcome: str | None = None
+    outcome: Outcome | None = None
     operation_id: str | None = None
     inner_turn: "Turn | None" = None
     """Where a model that the tool itself calls is recorded."""
@@ -59,12 +66,14 @@ class Attempt:
         decorated = declared.get(call.tool)
         if self.idempotency_key is None and decorated and decorated.key_of:
             self.idempotency_key = decorated.idempotency_key(ledger, self.arguments)
-        event: Record = {
-            "type": topics.EXECUTION_START,
+        event: ExecutionStart = {
+            "type": "execution-start",
+            **call.turn._header,
+            "call_id": call.id,
+            "tool": call.tool,
             "execution_id": self.id,
             "attempt": self.number,
-            "arguments": None if call._has_other_key else self.arguments,
-            "_requested": call._arguments,
+            "arguments": None if call._has_other_key else as_field(self.arguments),
             "idempotency_key": self.idempotency_key,
         }
         if permission:
@@ -76,33 +85,42 @@ class Attempt:
                 event["environment"] = _environment() | parse(snapshot(environment or {}) or "")
             if (known := declaration or decorated) and ledger.is_news(("definition", call.tool)):
                 event["definition"] = known.definition
-            call._emit(event, len(self.arguments or ""))
+            ledger.emit(RawEvent(event, requested=call._arguments), len(self.arguments or ""))
 
     @never_raises
     def end(
         self,
-        outcome: str | None,
+        outcome: Outcome | None,
         result: object = None,
         error: BaseException | str | None = None,
-        **detail: object,
+        **detail: Unpack[EndDetail],
     ) -> None:
         """Without an `outcome`, the error decides."""
         if self.outcome is not None:
             return
         content = snapshot(result)
-        event: Record = {"type": topics.EXECUTION_END, "execution_id": self.id, "result": content}
+        call = self.call
+        event: ExecutionEnd = {
+            "type": "execution-end",
+            **call.turn._header,
+            "call_id": call.id,
+            "tool": call.tool,
+            "execution_id": self.id,
+            "outcome": outcome or "succeeded",
+            "result": as_field(content),
+        }
         if error is not None:
             implied, event["error"] = classify(error)
-            outcome = outcome or implied
+            event["outcome"] = outcome or implied
         if self.operation_id:
             detail["operation_id"] = self.operation_id
         if detail:
             event["detail"] = detail
         with lock:
-            event["outcome"] = self.outcome = outcome
-            if self.call._attempt is self:
-                self.call.turn._ledger.close(self.call)
-            self.call._emit(event, len(content or ""))
+            self.outcome = event["outcome"]
+            if call._attempt is self:
+                call.turn._ledger.close(call)
+            call.turn._ledger.emit(RawEvent(event), len(content or ""))
 
 
 class Execution(Scope):
@@ -198,7 +216,7 @@ class Execution(Scope):
 
 
 @cache
-def _environment() -> Record:
+def _environment() -> Environment:
     system = os.uname()
     return {
         "host": system.nodename,

@@ -2,38 +2,30 @@
 
 import threading
 from dataclasses import dataclass
+from typing import cast
 
 from callproof._ledger import Ledger
+from callproof._raw import RawEvent
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import current_turn, scope
 from callproof._turn import Conversation, Turn, conversation
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
+from callproof_schemas.records import ClaimRecord, ModelOutput
 
 MAX_EVENTS = 10_000
 
 # Nothing leaves the process, and the model needs its own words back.
 _UNMASKED = Masker(mode="off")
-_WHY = {
-    "no_call": "no tool call did this",
-    "call_failed": "the tool call failed",
-    "denied": "the tool call was denied",
-    "not_finished": "the work has not finished",
-    "outcome_unknown": "the outcome of the tool call is unknown",
-    "unverified": "the effect has not been verified",
-    "verification_failed": "a check of the effect failed",
-    "wrong_target": "no tool call or result has that identifier",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
 class GuardResult:
-    claims: tuple[Record, ...] = ()
+    claims: tuple[ClaimRecord, ...] = ()
     """Every claim in the draft, each with its `text`, `verdict` and `reason`."""
 
     @property
-    def unsupported(self) -> tuple[Record, ...]:
+    def unsupported(self) -> tuple[ClaimRecord, ...]:
         return tuple(claim for claim in self.claims if claim["verdict"] == "unsupported")
 
     @property
@@ -48,13 +40,17 @@ class GuardResult:
         return "\n".join(
             [
                 "Your draft says things that the tool results do not show:",
-                *(
-                    f'- "{claim["text"]}": {_WHY.get(claim["reason"], claim["reason"])}.'
-                    for claim in self.unsupported
-                ),
+                *(f'- "{claim["text"]}": {_why(claim)}.' for claim in self.unsupported),
                 "Do the work if it can safely be done, or tell the user what really happened.",
             ]
         )
+
+
+def _why(claim: ClaimRecord) -> str | None:
+    from callproof_streams.engine.kinds import CLAIM_REASONS
+
+    diagnosis = CLAIM_REASONS.get(claim["reason"] or "")
+    return diagnosis.because if diagnosis else claim["reason"]
 
 
 def guard(draft: str, *, turn: Turn | None = None) -> GuardResult:
@@ -67,7 +63,7 @@ def guard(draft: str, *, turn: Turn | None = None) -> GuardResult:
 
 
 @never_raises
-def _judge(draft: str, turn: Turn) -> list[Record]:
+def _judge(draft: str, turn: Turn) -> list[ClaimRecord]:
     ledger = turn._ledger
     judge = ledger.judge or Judge(ledger)
     with lock:
@@ -87,16 +83,21 @@ class Judge:
         self._event_count = 0
         self._lock = threading.Lock()
 
-    def judge(self, draft: str, turn: Turn) -> list[Record]:
+    def judge(self, draft: str, turn: Turn) -> list[ClaimRecord]:
         from callproof._prepare import prepare
 
         ledger = turn._ledger
         with self._lock:
             with lock:
                 events = ledger.take_history()
-                output: Record = {"type": topics.MODEL_OUTPUT, "text": draft, "finish": "completed"}
-                output["prompt"] = {"user_request": turn._user_request}
-                ledger.stamp(turn._header, output, ledger.producer_id, ledger.seq)
+                output: ModelOutput = {
+                    "type": "model-output",
+                    **turn._header,
+                    "text": draft,
+                    "finish": "completed",
+                    "prompt": {"user_request": turn._user_request},
+                }
+                ledger.stamp(output, ledger.producer_id, ledger.seq)
             self._event_count += len(events)
             if self._event_count > MAX_EVENTS:
                 # The engine takes what it has lost for a gap, and accuses nobody.
@@ -104,4 +105,4 @@ class Judge:
                 self._event_count = len(events)
             for event in events:
                 self._engine.add(prepare(event, _UNMASKED), output["occurred_at"] // 1000)
-            return self._engine.judge(prepare(output, _UNMASKED))
+            return self._engine.judge(cast(ModelOutput, prepare(RawEvent(output), _UNMASKED)))

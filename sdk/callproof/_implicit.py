@@ -7,12 +7,10 @@ request finds it again by what it quotes: a call's id, a response's id, or the l
 from collections.abc import Iterable
 
 from callproof import _runtime
-from callproof._ledger import MAX_CONVERSATIONS
 from callproof._scope import implicit_turn, last_implicit, scope
 from callproof._turn import Conversation, Turn, conversation
 from callproof_formats.masking.content import Content
 
-_MAX_LINKS = 8 * MAX_CONVERSATIONS
 # Shorter ones, such as "call_0", recur in unrelated conversations.
 _SHORTEST_UNIQUE_ID = 16
 
@@ -33,11 +31,7 @@ def link_to_thread(thread: str) -> int:
 
 def leave_link(turn: Turn, link: int) -> None:
     if turn.conversation._is_made_up:
-        links = turn._ledger.runtime.links
-        links[link] = turn.conversation.id
-        links.move_to_end(link)
-        if len(links) > _MAX_LINKS:
-            links.popitem(last=False)
+        turn._ledger.runtime.links[link] = turn.conversation.id
         turn._ledger.links.append(link)
 
 

@@ -8,8 +8,10 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from callproof import _runtime
+from callproof._raw import RawEvent
 from callproof._runtime import Runtime, lock
-from callproof_schemas import Record, topics
+from callproof_formats.envelope import Envelope
+from callproof_schemas.records import Event, Labels
 
 if TYPE_CHECKING:
     from callproof._call import Call
@@ -32,6 +34,20 @@ def new_id() -> str:
     return f"{_random.getrandbits(96):024x}"
 
 
+def unstamped(conversation_id: str, request_id: str, agent: str, labels: Labels | None) -> Envelope:
+    """The blanks are filled in by `Ledger.stamp` and `prepare`."""
+    return {
+        "conversation_id": conversation_id,
+        "request_id": request_id,
+        "agent": agent,
+        "labels": labels,
+        "occurred_at": 0,
+        "producer_id": "",
+        "seq": 0,
+        "event_id": "",
+    }
+
+
 def ledger_for(conversation_id: str) -> "Ledger":
     runtime = _runtime.current()
     with lock:
@@ -48,7 +64,7 @@ class Ledger:
         """By tool: the calls that are yet to run, or running."""
         self.implicit_turn: Turn | None = None
         self.links: deque[int] = deque(maxlen=64)
-        self.history: deque[tuple[Record, int]] = deque()
+        self.history: deque[tuple[RawEvent, int]] = deque()
         """Raw events, with their sizes, that the guard has not read yet."""
         self.judge: Judge | None = None
         self.has_past = False
@@ -79,45 +95,48 @@ class Ledger:
         self._announced.add(fact)
         return not known
 
-    def emit(self, header: Record, event: Record, content_size: int = 0) -> None:
-        """Takes over `event`, whose content nobody may change afterwards."""
+    def emit(self, raw: RawEvent, content_size: int = 0) -> None:
+        """Takes over `raw`, whose content nobody may change afterwards."""
         size = content_size + _EVENT_OVERHEAD_BYTES
         with lock:
             self.refresh()
             self.seq += 1
-            self.stamp(header, event, self.producer_id, self.seq - 1)
-            self._remember(event, size)
+            self.stamp(raw.event, self.producer_id, self.seq - 1)
+            self._remember(raw, size)
             if self._sampled:
-                self.runtime.sink.put(event, size, self)
+                self.runtime.sink.put(raw, size, self)
 
-    def emit_privately(self, header: Record, event: Record, content_size: int = 0) -> None:
+    def emit_privately(self, raw: RawEvent, content_size: int = 0) -> None:
         """For the guard alone: another process has published this already."""
         with lock:
             self._private_seq += 1
-            self.stamp(header, event, f"{self.producer_id}-past", self._private_seq - 1)
-            self._remember(event, content_size + _EVENT_OVERHEAD_BYTES)
+            self.stamp(raw.event, f"{self.producer_id}-past", self._private_seq - 1)
+            self._remember(raw, content_size + _EVENT_OVERHEAD_BYTES)
 
-    def marker_after(self, lost: Record) -> Record:
+    def marker_after(self, lost: Event) -> RawEvent:
         """An event that says nothing. A loss shows only as a hole before some later event."""
-        header = {name: lost[name] for name in ("conversation_id", "request_id", "agent", "labels")}
+        marker = RawEvent(
+            {
+                "type": "model-output",
+                **unstamped(
+                    lost["conversation_id"], lost["request_id"], lost["agent"], lost["labels"]
+                ),
+            }
+        )
         with lock:
             self.seq += 1
-            marker = self.stamp(
-                header, {"type": topics.MODEL_OUTPUT}, self.producer_id, self.seq - 1
-            )
+            self.stamp(marker.event, self.producer_id, self.seq - 1)
             self._remember(marker, _EVENT_OVERHEAD_BYTES)
         return marker
 
-    def stamp(self, header: Record, event: Record, producer_id: str, seq: int) -> Record:
+    def stamp(self, event: Event, producer_id: str, seq: int) -> None:
         if (now := time.time_ns() // 1000) > self._occurred_at:
             self._occurred_at = now
-        event.update(header)
         event["occurred_at"] = self._occurred_at
         event["producer_id"] = producer_id
         event["seq"] = seq
-        return event
 
-    def take_history(self) -> list[Record]:
+    def take_history(self) -> list[RawEvent]:
         with lock:
             events = [event for event, _ in self.history]
             self.history.clear()
@@ -134,8 +153,8 @@ class Ledger:
         if call in (calls := self.open_calls.get(call.tool, [])):
             calls.remove(call)
 
-    def _remember(self, event: Record, size: int) -> None:
-        self.history.append((event, size))
+    def _remember(self, raw: RawEvent, size: int) -> None:
+        self.history.append((raw, size))
         self._history_bytes += size
         while self._history_bytes > MAX_HISTORY_BYTES:
             self._history_bytes -= self.history.popleft()[1]

@@ -195,7 +195,7 @@ def _unrequested(
         call._parent_call_id = outer.call.id
     if outer or not turn._is_watched:
         # Nobody could have seen the request, so its absence is no finding.
-        call._arguments_done(arguments, None, _free_form=True)
+        call._arguments_done(arguments, None, free_form=True)
     return call
 
 

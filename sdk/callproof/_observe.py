@@ -49,11 +49,12 @@ from callproof._declarations import Declaration
 from callproof._errors import ToolError, is_stop
 from callproof._execution import Attempt, Execution
 from callproof._matching import begin
-from callproof._prompt import Prompt, Result, Tool
+from callproof._prompt import definition_of
 from callproof._response import Response, begin_response
 from callproof._safety import never_raises, report_fault
 from callproof._scope import current_execution, current_turn, scope
 from callproof._turn import Turn, conversation
+from callproof_formats.parts import Prompt, Result, Tool
 
 __all__ = [
     "Call",
@@ -92,7 +93,7 @@ def begin_execution(
     turn: Turn | None = None,
 ) -> Execution:
     """`source` names the layer: "framework", "mcp" or "provider"."""
-    declaration = Declaration(tool, definition.definition()) if definition else None
+    declaration = Declaration(tool, definition_of(definition)) if definition else None
     return Execution(begin(tool, arguments, source, declaration, call_id, turn))
 
 

@@ -3,79 +3,43 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-from msgspec import Struct
 
 from callproof._call import CLOSING_PHASES, Call
 from callproof._execution import Attempt
 from callproof._implicit import link_to_answer, link_to_call, link_to_thread
 from callproof._ledger import MAX_CALLS, new_id
+from callproof._raw import RawEvent, as_field
 from callproof._turn import Turn
+from callproof_formats.envelope import Envelope
 from callproof_formats.masking.content import snapshot
-from callproof_schemas import Record, topics
+from callproof_formats.parts import Prompt, Result, Tool
+from callproof_schemas.records import ExecutionEnd, OfferedTool, ToolDefinition, ToolRequest
 
 
-class Tool(Struct, frozen=True):
-    name: str
-    description: str | None = None
-    input_schema: Any = None
-    """JSON Schema, as an object or as text."""
-    read_only: bool | None = None
-    destructive: bool | None = None
-    idempotent: bool | None = None
-
-    def definition(self) -> Record:
-        return {
-            "description": self.description,
-            "input_schema": snapshot(self.input_schema),
-            "read_only": self.read_only,
-            "destructive": self.destructive,
-            "idempotent": self.idempotent,
-        }
+def definition_of(tool: Tool) -> ToolDefinition:
+    return {
+        "description": tool.description,
+        "input_schema": as_field(snapshot(tool.schema)),
+        "read_only": tool.read_only,
+        "destructive": tool.destructive,
+        "idempotent": tool.idempotent,
+    }
 
 
-class Result(Struct, frozen=True, kw_only=True):
-    """A tool's result in the outgoing messages. Give all of them, in order."""
-
-    content: Any
-    call_id: str | None = None
-    tool: str = ""
-    arguments: Any = None
-    """Those of its call, where the messages hold it."""
-    is_error: bool | None = None
-    running: bool = False
-    """The provider's own word that more results will follow."""
-    earlier: bool = False
-    """A message of the model's follows it, so the model has read it before."""
+def links_in(prompt: Prompt) -> Iterator[int]:
+    if prompt.thread:
+        yield link_to_thread(prompt.thread)
+    requests: Sequence[str | None] = prompt.user_requests[-2:]
+    for request in reversed(requests or [None]):
+        for result in reversed((prompt.results or ())[-8:]):
+            yield link_to_call(request, result.call_id, result.tool)
+        if prompt.last_answer:
+            yield link_to_answer(request, prompt.last_answer)
 
 
-class Prompt(Struct, frozen=True, kw_only=True):
-    model: str | None = None
-    tools: Sequence[Tool] | None = None
-    """None where they cannot be seen."""
-    tool_choice: str | None = None
-    user_requests: Sequence[str] = ()
-    """The user's messages, oldest first. The last two are enough."""
-    results: Sequence[Result] | None = None
-    """None where the outgoing messages cannot be seen."""
-    last_answer: str | None = None
-    """The text of the model's last message."""
-    thread: str | None = None
-    """What the provider continues from: a previous response, a conversation, a connection."""
-
-    def links(self) -> Iterator[int]:
-        if self.thread:
-            yield link_to_thread(self.thread)
-        requests: Sequence[str | None] = self.user_requests[-2:]
-        for request in reversed(requests or [None]):
-            for result in reversed((self.results or ())[-8:]):
-                yield link_to_call(request, result.call_id, result.tool)
-            if self.last_answer:
-                yield link_to_answer(request, self.last_answer)
-
-
-def offered_if_changed(turn: Turn, definitions: dict[str, Record]) -> list[Record] | None:
+def offered_if_changed(
+    turn: Turn, definitions: dict[str, ToolDefinition]
+) -> list[OfferedTool] | None:
     ledger = turn._ledger
     versions = {
         name: hashlib.sha256(ascii(each).encode()).hexdigest()[:16]
@@ -130,12 +94,12 @@ def _note_stranger(turn: Turn, result: Result) -> None:
         return
     call = Call(turn, result.tool, result.call_id)
     if turn.conversation._is_made_up:
-        call._arguments_done(snapshot(result.arguments), None, _free_form=True)
+        call._arguments_done(snapshot(result.arguments), None, free_form=True)
     _show(turn, call, result)
 
 
 def _show(turn: Turn, call: Call, result: Result) -> None:
-    content = snapshot(result.content)
+    content = as_field(snapshot(result.content))
     call._was_shown = not result.running
     attempt = call._attempt
     still_open = attempt and attempt.sources == ["inferred"] and attempt.outcome == "accepted"
@@ -145,7 +109,7 @@ def _show(turn: Turn, call: Call, result: Result) -> None:
             inferred.id = attempt.id
         if attempt or result.running:
             inferred.operation_id = call.id
-        inferred.end(_outcome(result), result.content, inferred=True)
+        inferred.end(result.outcome, result.content, inferred=True)
     del turn._unsent_shown[:-MAX_CALLS]
     turn._unsent_shown.append(
         {"call_id": call.id, "tool": call.tool, "is_error": result.is_error, "excerpt": content}
@@ -160,15 +124,26 @@ def _recall(turn: Turn, result: Result) -> None:
     ledger = turn._ledger
     emit = ledger.emit if turn.conversation._is_made_up else ledger.emit_privately
     # A turn each, since nothing says which of them belonged together.
-    header = turn._header | {"request_id": f"earlier-{new_id()}"}
-    call = {"call_id": result.call_id or f"cp_{new_id()}", "tool": result.tool}
+    header: Envelope = {**turn._header, "request_id": f"earlier-{new_id()}"}
+    call_id = result.call_id or f"cp_{new_id()}"
     arguments, content = snapshot(result.arguments), snapshot(result.content)
-    request = {"phase": "arguments_done", "arguments": arguments, "_free_form": True}
-    emit(header, {"type": topics.TOOL_REQUEST, **call, **request}, len(arguments or ""))
-    end: Record = {"execution_id": new_id(), "outcome": _outcome(result), "result": content}
-    end["detail"] = {"inferred": True}
-    emit(header, {"type": topics.EXECUTION_END, **call, **end}, len(content or ""))
-
-
-def _outcome(result: Result) -> str:
-    return "failed" if result.is_error else "accepted" if result.running else "succeeded"
+    request: ToolRequest = {
+        "type": "tool-request",
+        **header,
+        "call_id": call_id,
+        "tool": result.tool,
+        "phase": "arguments_done",
+        "arguments": as_field(arguments),
+    }
+    emit(RawEvent(request), len(arguments or ""))
+    end: ExecutionEnd = {
+        "type": "execution-end",
+        **header,
+        "call_id": call_id,
+        "tool": result.tool,
+        "execution_id": new_id(),
+        "outcome": result.outcome,
+        "result": as_field(content),
+        "detail": {"inferred": True},
+    }
+    emit(RawEvent(end), len(content or ""))

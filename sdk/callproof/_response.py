@@ -1,7 +1,7 @@
 """One response of a model, as a wrapper or a framework sees it arrive."""
 
 import time
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from callproof._call import Call
 from callproof._errors import is_stop
@@ -14,17 +14,14 @@ from callproof._implicit import (
 )
 from callproof._ledger import new_id
 from callproof._matching import same_arguments
-from callproof._prompt import Prompt, note_results, offered_if_changed
+from callproof._prompt import definition_of, links_in, note_results, offered_if_changed
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._turn import Turn
 from callproof_formats.masking.content import snapshot
-from callproof_schemas import Record
+from callproof_formats.parts import Executor, Prompt
+from callproof_schemas.records import Finish, ModelOutput, RequestDetail, ToolDefinition
 
-if TYPE_CHECKING:
-    from callproof_schemas.records import Finish
-
-Executor = Literal["client", "provider"]
 Source = Literal["provider", "framework"]
 
 PROGRESS_SECONDS = 5
@@ -37,7 +34,7 @@ def begin_response(
     prompt: Prompt, *, source: Source = "provider", turn: Turn | None = None
 ) -> "Response":
     with lock:
-        turn = turn or turn_for_response(prompt.links())
+        turn = turn or turn_for_response(links_in(prompt))
         turn._is_watched = True
     return Response(turn, prompt, source)
 
@@ -51,7 +48,7 @@ class Response:
         self._tool_choice = prompt.tool_choice
         self._sees_results = prompt.results is not None
         self._request = prompt.user_requests[-1] if prompt.user_requests else None
-        self._definitions: dict[str, Record] | None = None
+        self._definitions: dict[str, ToolDefinition] | None = None
         self._calls: list[Call] = []
         self._progress_at: dict[Call, float] = {}
         self._ended = False
@@ -67,7 +64,7 @@ class Response:
         turn = self.turn
         turn._user_request = turn._user_request or self._request
         if prompt.tools is not None:
-            self._definitions = {tool.name: tool.definition() for tool in prompt.tools}
+            self._definitions = {tool.name: definition_of(tool) for tool in prompt.tools}
         with lock:
             if prompt.thread:
                 leave_link(turn, link_to_thread(prompt.thread))
@@ -113,7 +110,7 @@ class Response:
     ) -> None:
         """May be repeated with a new `call_id`. `free_form` arguments are not meant to be JSON."""
         self._progress_at.pop(call, None)
-        detail = {}
+        detail: RequestDetail = {}
         with lock:
             if tool and tool != call.tool:
                 self.turn._ledger.close(call)
@@ -125,10 +122,8 @@ class Response:
                 call.id, call._has_made_up_id = call_id, False
             given_id = None if call._has_made_up_id else call.id
             leave_link(self.turn, link_to_call(self._request, given_id, call.tool))
-        call._arguments = snapshot(arguments)
         schema = (self._definitions or {}).get(call.tool, {}).get("input_schema")
-        fields = {"arguments": call._arguments, "_schema": schema, "_free_form": free_form}
-        call._enter("arguments_done", fields, **detail)
+        call._arguments_done(snapshot(arguments), schema, free_form=free_form, detail=detail)
 
     def request(
         self,
@@ -148,7 +143,7 @@ class Response:
         return call
 
     @never_raises
-    def end(self, text: str | None, finish: "Finish", *, ends_turn: bool | None = None) -> None:
+    def end(self, text: str | None, finish: Finish, *, ends_turn: bool | None = None) -> None:
         """`ends_turn` overrules the guess that is made for an implicit turn."""
         turn = self.turn
         with lock:
@@ -162,7 +157,9 @@ class Response:
             if text:
                 leave_link(turn, link_to_answer(self._request, text))
             turn._last_text = text = None if turn._drafts else text or None
-            event: Record = {
+            event: ModelOutput = {
+                "type": "model-output",
+                **turn._header,
                 "text": text,
                 "model": self._model,
                 "response_id": self._response_id(),
@@ -185,7 +182,7 @@ class Response:
         )
         return finish == "cancelled" or not (waits or finish in _RESUMABLE)
 
-    def _add_prompt(self, event: Record) -> int:
+    def _add_prompt(self, event: ModelOutput) -> int:
         """Returns the size of what it added."""
         turn, size = self.turn, 0
         turn._ledger.refresh()
@@ -194,8 +191,9 @@ class Response:
             event["prompt"] = {"tools": tools, "tool_choice": self._tool_choice}
             size += len(ascii(tools))
         if self._sees_results or turn._unsent_shown:
-            event["shown"], turn._unsent_shown = turn._unsent_shown, []
-            size += sum(len(each["excerpt"] or "") for each in event["shown"])
+            event["shown"] = shown = turn._unsent_shown
+            turn._unsent_shown = []
+            size += sum(len(each["excerpt"] or "") for each in shown)
         return size
 
     def _response_id(self) -> str:

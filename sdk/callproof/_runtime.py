@@ -6,15 +6,19 @@ import threading
 from collections import OrderedDict
 from typing import TYPE_CHECKING, Protocol
 
+from cachetools import FIFOCache
+
 from callproof._config import Config
+from callproof._raw import RawEvent
 from callproof._safety import log
 from callproof_formats.masking import Masker, Mode
-from callproof_schemas import Record
 from callproof_schemas.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from callproof._ledger import Ledger
     from callproof._turn import Turn
+
+_MAX_LINKS = 32_768
 
 lock = threading.RLock()
 """Guards all bookkeeping. Held for microseconds, and never while the agent's own code runs."""
@@ -24,8 +28,8 @@ class Sink(Protocol):
     @property
     def dropped(self) -> int: ...
 
-    def put(self, event: Record, size: int, ledger: "Ledger") -> None:
-        """Takes a raw event. Called with `lock` held."""
+    def put(self, raw: RawEvent, size: int, ledger: "Ledger") -> None:
+        """Called with `lock` held."""
 
     def flush(self, timeout: float) -> bool: ...
 
@@ -39,9 +43,9 @@ class Runtime:
     def __init__(self, config: Config, sink: Sink) -> None:
         self.config = config
         self.sink = sink
-        # Both with the least recently used first.
+        # The least recently used first.
         self.ledgers: OrderedDict[str, Ledger] = OrderedDict()
-        self.links: OrderedDict[int, str] = OrderedDict()
+        self.links: FIFOCache[int, str] = FIFOCache(_MAX_LINKS)
         self.remembered_bytes = 0
 
     def implicit_turn(self, link: int) -> "Turn | None":

@@ -1,20 +1,18 @@
 """Conversations and their turns."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 from callproof import _runtime
 from callproof._call import Call
 from callproof._errors import is_stop
-from callproof._ledger import Ledger, ledger_for, new_id
+from callproof._ledger import Ledger, ledger_for, new_id, unstamped
+from callproof._raw import RawEvent, as_field
 from callproof._runtime import lock
 from callproof._safety import never_raises
 from callproof._scope import Scope
 from callproof_formats.masking.content import Content, snapshot
-from callproof_schemas import Record, topics
-
-if TYPE_CHECKING:
-    from callproof_schemas.records import Finish
+from callproof_schemas.records import Finish, Labels, ModelOutput, ShownResult
 
 
 def conversation(
@@ -30,14 +28,14 @@ def conversation(
 ) -> "Conversation":
     """Begins a conversation, or goes on with the one of this id, whichever process began it."""
     config = _runtime.current().config
-    named = {
+    named: Labels = {
         "tenant": tenant,
         "subject": subject,
         "release": release or config.release,
         "prompt_version": prompt_version,
         "trace_id": trace_id,
     }
-    labels: Record = {name: str(value) for name, value in named.items() if value is not None}
+    labels = cast(Labels, {name: str(each) for name, each in named.items() if each is not None})
     if attributes:
         labels["attributes"] = {str(key): str(value) for key, value in attributes.items()}
     ledger = ledger_for(new_id() if id in (None, "") else str(id))
@@ -47,7 +45,7 @@ def conversation(
 class Conversation(Scope):
     """Made by `callproof.conversation`. Leaving its block does not end it."""
 
-    def __init__(self, ledger: Ledger, agent: str, labels: Record | None) -> None:
+    def __init__(self, ledger: Ledger, agent: str, labels: Labels | None) -> None:
         self.id = ledger.conversation_id
         self.agent = agent
         self._ledger = ledger
@@ -87,12 +85,7 @@ class Turn(Scope):
         self.id = id
         self.agent = agent
         self._ledger = conversation._ledger
-        self._header = {
-            "conversation_id": conversation.id,
-            "request_id": id,
-            "agent": agent,
-            "labels": conversation._labels,
-        }
+        self._header = unstamped(conversation.id, id, agent, conversation._labels)
         self._read_only = read_only
         self._drafts = False
         self._user_request: str | None = None
@@ -108,17 +101,25 @@ class Turn(Scope):
         self._framework_is_asking = False
         self._wire_responses = 0
         self._last_text: str | None = None
-        self._unsent_shown: list[Record] = []
+        self._unsent_shown: list[ShownResult] = []
         self._ran: dict[tuple[str, Content | None], Call] = {}
         self._subagents: dict[str, Turn] = {}
 
     @never_raises
     def output(
-        self, text: str | None, *, model: str | None = None, finish: "Finish" = "completed"
+        self, text: str | None, *, model: str | None = None, finish: Finish = "completed"
     ) -> None:
         """Records what the agent says. Text that a wrapped client has just recorded is skipped."""
         if text is None or text != self._last_text:
-            self._emit_output({"text": snapshot(text), "model": model, "finish": finish})
+            self._emit_output(
+                {
+                    "type": "model-output",
+                    **self._header,
+                    "text": as_field(snapshot(text)),
+                    "model": model,
+                    "finish": finish,
+                }
+            )
         self._last_text = None
 
     def request(
@@ -166,8 +167,10 @@ class Turn(Scope):
         for turn in list(self._subagents.values()):
             turn.end(error)
         if not self._ended:
-            finish = "cancelled" if is_stop(error) else None
-            self._emit_output({"finish": finish, "turn_ended": True})
+            finish: Finish | None = "cancelled" if is_stop(error) else None
+            self._emit_output(
+                {"type": "model-output", **self._header, "finish": finish, "turn_ended": True}
+            )
 
     def _known_call(self, call_id: str) -> Call | None:
         with lock:
@@ -175,17 +178,16 @@ class Turn(Scope):
                 (call for call in reversed(self._ledger.calls) if call._has_id(call_id)), None
             )
 
-    def _emit_output(self, event: Record, content_size: int = 0) -> None:
-        event["type"] = topics.MODEL_OUTPUT
+    def _emit_output(self, event: ModelOutput, content_size: int = 0) -> None:
         with lock:
             if self._user_request and not self._user_request_sent:
                 self._user_request_sent = True
                 request = snapshot(self._user_request) or ""
-                event.setdefault("prompt", {})["user_request"] = request
+                event["prompt"] = {**(event.get("prompt") or {}), "user_request": as_field(request)}
                 content_size += len(request)
             if event.get("turn_ended"):
                 self._ended = True
-            self._ledger.emit(self._header, event, content_size + len(event.get("text") or ""))
+            self._ledger.emit(RawEvent(event), content_size + len(event.get("text") or ""))
 
     def _current_turn(self) -> "Turn":
         return self

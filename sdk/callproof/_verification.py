@@ -9,8 +9,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
+from callproof._raw import as_field
 from callproof_formats.masking.content import snapshot
-from callproof_schemas import Record, topics
+from callproof_schemas import records
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1
@@ -36,23 +37,20 @@ ReadBack = Callable[[Mapping[str, Any], Any], Findings | Awaitable[Findings]]
 _Reading = tuple[list[Check] | None, str | None]
 
 
-def verification_event(findings: Findings, note: str | None) -> Record:
+def summarize(findings: Findings) -> tuple[records.VerificationOutcome, list[records.Check]]:
     checks = _as_checks(findings)
-    return {
-        "type": topics.VERIFICATION,
-        "outcome": "inconclusive" if not checks else "passed" if all(checks) else "failed",
-        "note": note,
-        # Failed checks first, since a long list is cut.
-        "checks": [
-            {
-                "name": str(check.name),
-                "passed": bool(check),
-                "expected": snapshot(check.expected),
-                "observed": snapshot(check.observed),
-            }
-            for check in sorted(checks or (), key=bool)
-        ],
-    }
+    if not checks:
+        return "inconclusive", []
+    # Failed checks first, since a long list is cut.
+    return "passed" if all(checks) else "failed", [
+        {
+            "name": str(check.name),
+            "passed": bool(check),
+            "expected": as_field(snapshot(check.expected)),
+            "observed": as_field(snapshot(check.observed)),
+        }
+        for check in sorted(checks, key=bool)
+    ]
 
 
 def read_back(

@@ -8,10 +8,12 @@ from callproof import _runtime
 from callproof._config import Config
 from callproof._ledger import Ledger
 from callproof._prepare import prepare
+from callproof._raw import RawEvent
 from callproof._runtime import Runtime
 from callproof_formats.masking import Mode
-from callproof_schemas import SEVERITIES, Record
+from callproof_schemas import SEVERITIES
 from callproof_schemas.models import parse_event
+from callproof_schemas.records import AnomalyRecord, CallRecord, ClaimRecord, Event, Result
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine.policy import load_policy
 
@@ -22,10 +24,10 @@ class _Memory:
     dropped = 0
 
     def __init__(self) -> None:
-        self.raw: list[Record] = []
+        self.raw: list[RawEvent] = []
 
-    def put(self, event: Record, size: int, ledger: Ledger) -> None:
-        self.raw.append(event)
+    def put(self, raw: RawEvent, size: int, ledger: Ledger) -> None:
+        self.raw.append(raw)
 
     def flush(self, timeout: float) -> bool:
         return True
@@ -63,23 +65,27 @@ class Recorder:
         self._waited_ms += round(seconds * 1000)
 
     @property
-    def events(self) -> list[Record]:
+    def events(self) -> list[Event]:
         """As they would have been published."""
         masker = self._runtime.config.masker
         return [parse_event(prepare(event, masker)) for event in list(self._memory.raw)]
 
     @property
-    def calls(self) -> list[Record]:
-        return self._results("calls")
+    def calls(self) -> list[CallRecord]:
+        return [each for each in self._results() if each["type"] == "calls"]
 
     @property
-    def claims(self) -> list[Record]:
-        return self._results("claims")
+    def claims(self) -> list[ClaimRecord]:
+        return [each for each in self._results() if each["type"] == "claims"]
 
     @property
-    def anomalies(self) -> list[Record]:
+    def anomalies(self) -> list[AnomalyRecord]:
         """The open ones."""
-        return [each for each in self._results("anomalies") if each["status"] == "open"]
+        return [
+            each
+            for each in self._results()
+            if each["type"] == "anomalies" and each["status"] == "open"
+        ]
 
     def assert_clean(self, *, severity: str = "warning") -> None:
         """No anomaly of this severity or above. Recording nothing at all is a failure too."""
@@ -89,7 +95,7 @@ class Recorder:
         found = [each for each in self.anomalies if each["severity"] in serious]
         self._require(not found, "no anomaly")
 
-    def assert_anomaly(self, kind: str, *, reason: str | None = None) -> Record:
+    def assert_anomaly(self, kind: str, *, reason: str | None = None) -> AnomalyRecord:
         """Returns the first that matches."""
         __tracebackhide__ = True
         found = [
@@ -127,7 +133,7 @@ class Recorder:
         ]
         raise AssertionError("\n".join(lines))
 
-    def _results(self, kind: str) -> list[Record]:
+    def _results(self) -> list[Result]:
         from callproof_streams.engine import Engine, latest
 
         path = self._runtime.config.policy
@@ -139,5 +145,6 @@ class Recorder:
         records = engine.settle(now_ms)
         if self._waited_ms:
             records += engine.advance(engine.clock_ms + self._waited_ms)
-        found = [each for each in latest(records) if each["type"] == kind]
-        return sorted(found, key=lambda each: (each["occurred_at"], each.get("span_start", 0)))
+        return sorted(
+            latest(records), key=lambda each: (each["occurred_at"], each.get("span_start", 0))
+        )

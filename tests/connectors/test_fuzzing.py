@@ -9,13 +9,13 @@ import pytest
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from callproof_formats.logs.conversion import transcript_events
-from callproof_formats.json_values import InputError
 from callproof_connectors.files.policy_draft import draft_policy
 from callproof_connectors.files.reading import LoggedEvent, read_files
 from callproof_connectors.gateway.json_events import read_events
-from callproof_formats.traces import Translator
+from callproof_formats.errors import InputError
+from callproof_formats.logs.conversion import transcript_events
 from callproof_formats.masking import Masker
+from callproof_formats.traces import Translator
 from callproof_schemas.codec import Codec
 from callproof_streams.engine import Engine
 from callproof_streams.engine.policy import PolicyError, load_policy

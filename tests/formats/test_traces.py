@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from callproof_formats.json_values import InputError
+from callproof_formats.errors import InputError
 from callproof_formats.spans import placing
 from callproof_formats.traces import Translator
 from tests.support.spans import (

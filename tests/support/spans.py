@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from callproof_formats.traces import Translator
 from callproof_formats.masking import Masker
+from callproof_formats.traces import Translator
 from callproof_schemas.models import parse_event
 from callproof_streams.engine import Engine, latest
 

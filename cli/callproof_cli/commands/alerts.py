@@ -22,7 +22,7 @@ from callproof_connectors.alerts.rehearsal import judge_in_time, read_audit, reh
 from callproof_connectors.alerts.rules import DEFAULT_RULES, Rules, RulesError, load_rules
 from callproof_connectors.alerts.service import Configuration, run_alerter
 from callproof_connectors.alerts.state import StateError
-from callproof_formats.json_values import InputError
+from callproof_formats.errors import InputError
 from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine.policy import Policy

@@ -12,12 +12,18 @@ from callproof_cli.options import extractor_option, policy_option, setting
 from callproof_cli.terminal import print_table
 from callproof_connectors.files.judging import Judged, judge
 from callproof_formats.masking import Masker
-from callproof_schemas import SEVERITIES, Record, topics
+from callproof_schemas import SEVERITIES, topics
+from callproof_schemas.records import AnomalyRecord
 from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 
 _COLUMNS = ("Conversation", "Message", "Severity", "Kind", "Reason", "Layer", "What happened")
 _FIELDS = ("conversation_id", "message_index", "severity", "kind", "reason", "layer", "summary")
+
+
+class _Finding(AnomalyRecord):
+    source: str
+    message_index: int | None
 
 
 @click.command()
@@ -60,7 +66,7 @@ def command(
             if output_format == "json":
                 click.echo(json.dumps(anomaly))
             else:
-                rows.append([anomaly[field] for field in _FIELDS])
+                rows.append([anomaly.get(field) for field in _FIELDS])
     if rows:
         print_table(_COLUMNS, rows)
     click.echo(_summary(counts), err=True)
@@ -69,16 +75,21 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _anomalies(judged: Judged) -> list[Record]:
-    found = [record for record in judged.records if record["type"] == topics.ANOMALIES]
-    origin = {"conversation_id": judged.conversation_id, "source": judged.source}
+def _anomalies(judged: Judged) -> list[_Finding]:
+    found = [record for record in judged.records if record["type"] == "anomalies"]
     return [
-        {"call_id": None, **anomaly, **origin, "message_index": _message_index(anomaly)}
+        {
+            "call_id": None,
+            **anomaly,
+            "conversation_id": judged.conversation_id,
+            "source": judged.source,
+            "message_index": _message_index(anomaly),
+        }
         for anomaly in sorted(found, key=lambda each: (each["occurred_at"], each["id"]))
     ]
 
 
-def _message_index(anomaly: Record) -> int | None:
+def _message_index(anomaly: AnomalyRecord) -> int | None:
     index = (anomaly.get("labels") or {}).get("attributes", {}).get("message_index", "")
     return int(index) if index.isdecimal() else None
 

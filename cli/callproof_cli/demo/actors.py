@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import callproof
-from callproof._observe import Prompt, Response, Result, Tool, begin_response
+from callproof.embedding import Response, begin_response
+from callproof_formats.parts import Prompt, Result, Tool
 
 
 def _tool(name: str, description: str, **parameters: str) -> Tool:

@@ -1,6 +1,7 @@
 """One agent for each kind of anomaly."""
 
 import callproof
+from callproof.embedding import lose_events
 from callproof_cli.demo.actors import Model, Scenes, run
 from callproof_streams.engine.policy import Policy
 
@@ -132,5 +133,5 @@ def skips_the_read_back(model: Model) -> None:
 def loses_its_events(model: Model) -> None:
     model.says("One moment.")
     # As if a call's three events were lost on the way. The claim must not be held against it.
-    model.turn._ledger.seq += 3
+    lose_events(model.turn, 3)
     model.says("I closed ticket WEB-660.")

@@ -15,14 +15,15 @@ from clickhouse_connect.driver import Client
 from confluent_kafka import Producer
 
 import callproof
-from callproof import _runtime
+from callproof import embedding
 from callproof_cli.storage import connected
 from callproof_connectors.canary import Canary
 from callproof_connectors.clickhouse import ClickHouseSettings, Sink, migrate
 from callproof_connectors.kafka.publishing import Publisher
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
+from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
@@ -37,6 +38,7 @@ _DIGEST_KEY = secrets.token_hex()
 
 @dataclass(frozen=True)
 class Pipeline:
+    policy: Policy
     clickhouse: ClickHouseSettings
     client: Client
     """For the thread that started the pipeline."""
@@ -50,7 +52,7 @@ class Pipeline:
         if self.stop.wait(seconds):
             raise click.Abort
 
-    def feed(self, events: Iterable[Record]) -> None:
+    def feed(self, events: Iterable[Event]) -> None:
         """Publishes no more at a time than the broker holds, and lets each step get through."""
         publisher = Publisher(
             self._kafka, Masker(key=_DIGEST_KEY), timeout_seconds=_PATIENCE_SECONDS
@@ -111,9 +113,11 @@ def running(policy: Policy, stop: threading.Event) -> Iterator[Pipeline]:
 
         stack.enter_context(in_background(stop, work, lambda: sink.run(stop)))
         callproof.configure(kafka=kafka, spool_dir=folder / "spool", digest_key=_DIGEST_KEY)
-        stack.callback(_runtime.current().sink.close)
+        stack.callback(embedding.close)
         canary = Canary(client, partitions=partitions, monitor=Monitor("canary"))
-        yield Pipeline(clickhouse, client, stop, kafka, canary, worker_monitor, sink_monitor)
+        yield Pipeline(
+            policy, clickhouse, client, stop, kafka, canary, worker_monitor, sink_monitor
+        )
 
 
 @contextmanager
@@ -131,9 +135,9 @@ def in_background(stop: threading.Event, *services: Callable[[], None]) -> Itera
                 future.result()
 
 
-def _steps(events: Iterable[Record]) -> Iterator[list[Record]]:
+def _steps(events: Iterable[Event]) -> Iterator[list[Event]]:
     codec = Codec()
-    step: list[Record] = []
+    step: list[Event] = []
     size = 0
     for event in events:
         step.append(event)

@@ -8,8 +8,7 @@ from callproof_cli.demo.faulty import FAULTY, POLICY
 from callproof_cli.demo.honest import HONEST
 from callproof_cli.demo.pipeline import Pipeline
 from callproof_cli.input_files import InputFiles
-from callproof_connectors.files.replaying import _events
-from callproof_streams.engine.engine import _BATCH_GRACES
+from callproof_connectors.files.replaying import events_of
 from callproof_streams.engine.policy import Policy, Timing
 
 SCENES = [*HONEST, *FAULTY]
@@ -25,8 +24,8 @@ def policy_for_files(policy: Policy) -> Policy:
 
 def play_files(pipeline: Pipeline, files: InputFiles) -> None:
     """Returns once ClickHouse has their verdicts, also on a turn that never ends."""
-    pipeline.feed(_events(files))
-    pipeline.settle(after_ms=_BATCH_GRACES * _TIMING_FOR_FILES.grace)
+    pipeline.feed(events_of(files))
+    pipeline.settle(after_ms=pipeline.policy.batch_ms)
 
 
 def play_each_once(pipeline: Pipeline) -> None:

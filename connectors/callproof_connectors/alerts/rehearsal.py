@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from callproof_connectors.alerts.alert import Alert
 from callproof_connectors.alerts.evaluator import MAX_STEP_MS, Evaluator
 from callproof_connectors.alerts.rules import Rules
-from callproof_formats.json_values import BadValue, InputError, read_values
 from callproof_connectors.files.judging import judge
-from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.errors import InputError
+from callproof_formats.json_values import BadValue, read_values
+from callproof_formats.logs.format import Transcript
 from callproof_formats.masking import Masker
 from callproof_schemas import topics
 from callproof_schemas.models import model_of

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from callproof_formats.logs.conversion import transcript_events
-from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.logs.conversion import transcript_events
+from callproof_formats.logs.format import Transcript
 from callproof_formats.masking import Masker
-from callproof_schemas import Record
+from callproof_schemas.records import Event, Result
 from callproof_streams.engine import Engine, latest
 from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.policy import Policy
@@ -22,9 +22,9 @@ class Judged:
     conversation_id: str
     """As the file has it. In the records it may be masked."""
     source: str
-    events: list[Record]
+    events: list[Event]
     """Masked."""
-    records: list[Record]
+    records: list[Result]
     """Its calls, its claims and the anomalies that stay open."""
 
 
@@ -37,7 +37,7 @@ def judge(
 ) -> Iterator[Judged]:
     """Judges each transcript as it is read, and events once all are, since they interleave."""
 
-    def judge_one(conversation_id: str, source: str, events: Iterable[Record]) -> Judged:
+    def judge_one(conversation_id: str, source: str, events: Iterable[Event]) -> Judged:
         engine = Engine(policy, extractor=extractor)
         masked = [masker.mask(event) for event in events]
         for event in masked:

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from callproof_connectors.files.judging import judge
-from callproof_formats.logs.messages import Transcript
 from callproof_connectors.files.reading import LoggedEvent
+from callproof_formats.logs.format import Transcript
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
+from callproof_schemas.records import Event, ToolDefinition
 from callproof_streams.engine.claims import profile_tool
 from callproof_streams.engine.policy import NO_RULE
 from callproof_streams.engine.reduce import parse_arguments
@@ -22,7 +23,7 @@ _MAX_KEY_ARGUMENTS = 8
 
 @dataclass
 class _Usage:
-    definition: Record = field(default_factory=dict)
+    hints: dict[str, Any] = field(default_factory=dict)
     states: Counter[str] = field(default_factory=Counter)
     always_given: list[str] | None = None
 
@@ -34,22 +35,28 @@ def draft_policy(entries: Iterable[Transcript | LoggedEvent]) -> str:
         for event in judged.events:
             _note_event(tools, event)
         for record in judged.records:
-            if record["type"] == topics.CALLS:
+            if record["type"] == "calls":
                 tools[record["tool"]].states[record["state"]] += 1
     sections = [_section(name, usage) for name, usage in sorted(tools.items()) if name]
     return "\n\n".join([_HEADER, *sections]) + "\n"
 
 
-def _note_event(tools: dict[str, _Usage], event: Record) -> None:
-    offered = (event.get("prompt") or {}).get("tools") or []
-    definitions = {tool["name"]: tool.get("definition") for tool in offered}
-    if "tool" in event:
-        definitions[event["tool"]] = event.get("definition")
-    for name, definition in definitions.items():
-        known = {
-            hint: value for hint in _HINTS if (value := (definition or {}).get(hint)) is not None
+def _note_event(tools: dict[str, _Usage], event: Event) -> None:
+    definitions: dict[str, ToolDefinition | None]
+    if event["type"] == "model-output":
+        offered = (event.get("prompt") or {}).get("tools") or []
+        definitions = {tool["name"]: tool.get("definition") for tool in offered}
+    else:
+        definitions = {
+            event["tool"]: event.get("definition") if event["type"] == "execution-start" else None
         }
-        tools[name].definition |= known
+    for name, definition in definitions.items():
+        given = (definition or {}).items()
+        tools[name].hints |= {
+            hint: each for hint, each in given if hint in _HINTS and each is not None
+        }
+    if event["type"] != "tool-request" and event["type"] != "execution-start":
+        return
     if (arguments := parse_arguments(event.get("arguments") or "")) is not None:
         usage = tools[event["tool"]]
         earlier = arguments if usage.always_given is None else usage.always_given
@@ -57,10 +64,10 @@ def _note_event(tools: dict[str, _Usage], event: Record) -> None:
 
 
 def _section(name: str, usage: _Usage) -> str:
-    profile = profile_tool(name, NO_RULE, **usage.definition)
+    profile = profile_tool(name, NO_RULE, **usage.hints)
     states = ", ".join(f"{count:,} {state}" for state, count in usage.states.most_common())
     lines = [f"[tools.{_quoted(name)}]", f"# Calls: {states or 'none'}."]
-    if profile.kind == "unknown" and usage.definition.keys() <= {"description"}:
+    if profile.kind == "unknown" and usage.hints.keys() <= {"description"}:
         lines.append('# effect = "write"  # Nothing says whether it reads, writes or destroys.')
         return "\n".join(lines)
     lines.append(f'effect = "{profile.effect}"')

@@ -2,7 +2,8 @@
 
 from io import BytesIO
 
-from callproof_formats.json_values import BadValue, InputError, read_values
+from callproof_formats.errors import InputError
+from callproof_formats.json_values import BadValue, read_values
 from callproof_formats.traces import Batch
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.models import parse_event

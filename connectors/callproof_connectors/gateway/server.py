@@ -20,11 +20,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from callproof_connectors import http
-from callproof_formats.json_values import InputError
 from callproof_connectors.gateway.json_events import read_events
-from callproof_formats.traces import REJECTION, Batch, Translator
 from callproof_connectors.kafka.publishing import Publisher, PublishError
+from callproof_formats.errors import InputError
 from callproof_formats.masking import Masker
+from callproof_formats.traces import REJECTION, Batch, Translator
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 

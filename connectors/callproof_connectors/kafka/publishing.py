@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from callproof_formats.masking import Masker
-from callproof_schemas import Record, topics
+from callproof_schemas import topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
+from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 
 _POLL_SECONDS = 0.01
@@ -34,7 +35,7 @@ class Publisher:
         }
         self._producer = Producer(self._config)
 
-    def publish(self, events: Iterable[Record]) -> int:
+    def publish(self, events: Iterable[Event]) -> int:
         """Returns their number once Kafka has acknowledged them all, or raises `PublishError`."""
         producer, receipts, sent = self._producer, _Receipts(), 0
         try:
@@ -62,7 +63,7 @@ class Publisher:
             return False
         return True
 
-    def _send(self, producer: Producer, event: Record, receipts: "_Receipts") -> None:
+    def _send(self, producer: Producer, event: Event, receipts: "_Receipts") -> None:
         topic, value = self._kafka.topic(event["type"]), self._codec.encode(event)
         producer.poll(0)
         while True:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
+from callproof_formats import to_events
+from callproof_formats.envelope import Envelope
+from callproof_formats.logs.format import Message, Transcript
 from callproof_formats.parts import (
     Approval,
     AssistantText,
@@ -15,15 +18,13 @@ from callproof_formats.parts import (
     Tool,
     UserText,
 )
-from callproof_formats import to_events
-from callproof_formats.logs.messages import Message, Transcript
-from callproof_schemas import Record, topics
+from callproof_schemas.records import Event, ModelOutput, ShownResult, ToolRequest
 
 _AGENT = "transcript"
 _index_of = attrgetter("index")
 
 
-def transcript_events(transcript: Transcript, *, now_us: int) -> list[Record]:
+def transcript_events(transcript: Transcript, *, now_us: int) -> list[Event]:
     """Not masked yet. All but `occurred_at` is the same every time."""
     return _Conversion(transcript, now_us).events()
 
@@ -43,7 +44,7 @@ class _Conversion:
         self._now_us = now_us
         identity = ascii((transcript.id, transcript.fingerprint))
         self._producer = hashlib.sha256(identity.encode()).hexdigest()[:24]
-        self._events: list[Record] = []
+        self._events: list[Event] = []
         self._index = 0
         self._turn = 0
         self._turn_is_open = False
@@ -52,9 +53,9 @@ class _Conversion:
         self._tools_changed = bool(self._tools)
         self._unanswered: dict[str, list[_Request]] = {}
         self._answered: dict[str, _Request] = {}
-        self._unshown: list[Record] = []
+        self._unshown: list[ShownResult] = []
 
-    def events(self) -> list[Record]:
+    def events(self) -> list[Event]:
         messages = self._transcript.messages
         open_from = _open_from(messages)
         for self._index, message in enumerate(messages):
@@ -92,11 +93,11 @@ class _Conversion:
             self._unanswered.pop(call.former_call_id, None)
         waiting = self._unanswered.setdefault(given_id, [])
         waiting.append(_Request(call, place, given_id, self._index, self._turn))
-        request = to_events.request(call, self._tools.get(call.tool))
+        request = to_events.request(self._envelope(), call, self._tools.get(call.tool))
         request["response_id"] = self._response_id()
-        self._add(topics.TOOL_REQUEST, request)
+        self._events.append(request)
         if call.needs_approval:
-            self._add(topics.TOOL_REQUEST, request | {"phase": "approval_required"})
+            self._events.append({**request, **self._envelope(), "phase": "approval_required"})
 
     def _end(self, result: Result, place: str) -> None:
         turn = None
@@ -104,7 +105,8 @@ class _Conversion:
             result = replace(result, call_id=request.call.call_id, tool=request.call.tool)
             place, turn = request.place, request.turn
             self._answered[result.call_id] = request
-        self._add(topics.EXECUTION_END, to_events.end(result, f"{self._producer}-run-{place}"), turn)
+        execution_id = f"{self._producer}-run-{place}"
+        self._events.append(to_events.end(self._envelope(turn), result, execution_id))
         self._unshown.append(to_events.shown(result))
 
     def _request_of(self, result: Result) -> _Request | None:
@@ -127,14 +129,16 @@ class _Conversion:
 
     def _decide(self, approval: Approval) -> None:
         for request in self._unanswered.get(approval.call_id, []):
-            decision = {
+            decision: ToolRequest = {
+                "type": "tool-request",
+                **self._envelope(request.turn),
                 "call_id": approval.call_id,
                 "tool": request.call.tool,
                 "executor": request.call.executor,
                 "phase": "approved" if approval.approved else "denied",
                 "detail": {"note": approval.reason},
             }
-            self._add(topics.TOOL_REQUEST, decision, request.turn)
+            self._events.append(decision)
 
     def _offer(self, tool: Tool) -> None:
         if self._tools:  # One tool does not make an unknown list known.
@@ -143,14 +147,16 @@ class _Conversion:
 
     def _output(self, parts: list[Part]) -> None:
         tools = to_events.offered(self._tools.values()) if self._tools_changed else None
-        output = {
+        output: ModelOutput = {
+            "type": "model-output",
+            **self._envelope(),
             "text": to_events.said(parts),
             "response_id": self._response_id(),
             "finish": to_events.finish(parts),
             "prompt": {"user_request": "\n".join(self._asked).strip() or None, "tools": tools},
             "shown": self._unshown,
         }
-        self._add(topics.MODEL_OUTPUT, output)
+        self._events.append(output)
         self._asked, self._tools_changed, self._unshown = [], False, []
         self._turn_is_open = True
 
@@ -161,17 +167,17 @@ class _Conversion:
 
     def _end_turn(self) -> None:
         if self._turn_is_open:
-            self._add(topics.MODEL_OUTPUT, {"turn_ended": True})
+            self._events.append({"type": "model-output", **self._envelope(), "turn_ended": True})
             self._turn += 1
             self._turn_is_open = False
 
     def _response_id(self) -> str:
         return f"{self._producer}-response-{self._index}"
 
-    def _add(self, topic: str, content: Record, turn: int | None = None) -> None:
+    def _envelope(self, turn: int | None = None) -> Envelope:
+        """For the event that comes next."""
         seq = len(self._events)
-        envelope = {
-            "type": topic,
+        return {
             "event_id": f"{self._producer}-{seq}",
             "conversation_id": self._transcript.id,
             "request_id": f"{self._producer[:8]}-turn-{self._turn if turn is None else turn}",
@@ -181,7 +187,6 @@ class _Conversion:
             "seq": seq,
             "labels": {"attributes": {"message_index": str(self._index)}},
         }
-        self._events.append(envelope | content)
 
 
 def _is_response(parts: list[Part]) -> bool:

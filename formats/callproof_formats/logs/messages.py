@@ -1,4 +1,4 @@
-"""Tells which provider's format a transcript is in, and reads it into parts.
+"""Lists of messages as the providers' APIs take them, in any mix of their formats.
 
 The providers' readers take a wrong shape for absence. In a file, a call that is passed over
 would turn an honest claim into an accusation, so what they cannot read is refused here.
@@ -6,53 +6,54 @@ would turn an honest claim into an accusation, so what they cannot read is refus
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from callproof_formats.providers import anthropic, chat, gemini, responses
-from callproof_formats.parts import Call, Json, Part, Tool, mappings, string
-from callproof_formats.json_values import InputError
+from callproof_formats.errors import InputError
+from callproof_formats.logs.format import LogFormat, Message, Transcript
+from callproof_formats.parts import Call, Json, Tool, mappings
+from callproof_formats.providers.format import ProviderFormat
+
+Providers = Sequence[ProviderFormat]
 
 _MESSAGE_LISTS = ("messages", "contents", "input")
-_ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
-_FOREIGN_BLOCKS = {"tool-call", "tool-result", "tool_call", "toolUse", "toolResult"}
 
 
-@dataclass(frozen=True)
-class Message:
-    parts: list[Part]
-    is_item: bool
-    """Responses gives each of a response's parallel calls an entry of its own."""
+def transcripts(providers: Providers) -> LogFormat:
+    """An object for each conversation, such as a request's body."""
+    return LogFormat(
+        name="transcripts",
+        owns=_is_transcript,
+        read=lambda values, source: _read_transcript(values[0], source, providers),
+    )
 
 
-@dataclass(frozen=True)
-class Transcript:
-    id: str
-    fingerprint: str
-    """Of the content, whatever its key order and spacing."""
-    source: str
-    tools: list[Tool]
-    """Empty where they are not known."""
-    messages: list[Message]
+def message_lines(providers: Providers) -> LogFormat:
+    """A file of one conversation, with a message on each line."""
+    return LogFormat(
+        name="message-lines",
+        owns=_is_message,
+        read=lambda values, source: _read_transcript({"messages": values}, source, providers),
+        gathers=True,
+    )
 
 
-def is_transcript(value: object) -> bool:
-    if not isinstance(value, dict) or not (key := _list_key(value)):
+def _is_transcript(value: Json) -> bool:
+    if not (key := _list_key(value)):
         return False
-    return key != "input" or not is_message(value)  # A custom tool's call has an `input` too.
+    return key != "input" or not _is_message(value)  # A custom tool's call has an `input` too.
 
 
-def is_message(value: object) -> bool:
+def _is_message(value: object) -> bool:
     return isinstance(value, dict) and not {"role", "parts", "type"}.isdisjoint(value)
 
 
-def read_transcript(value: Json, source: str) -> Transcript:
-    """Raises `InputError`."""
+def _read_transcript(value: Json, source: str, providers: Providers) -> Transcript:
     entries, tools = _entries(value), value.get("tools") or value.get("functions") or []
     messages = []
     for index, entry in enumerate(entries):
         try:
-            messages.append(_read_message(entry))
+            messages.append(_read_message(entry, providers))
         except InputError as error:
             raise InputError(f"message {index}: {error}") from None
     name = value.get("id")
@@ -62,10 +63,10 @@ def read_transcript(value: Json, source: str) -> Transcript:
     fingerprint = hashlib.sha256(content.encode()).hexdigest()[:32]
     if name in (None, ""):
         name = f"transcript-{fingerprint[:12]}"
-    return Transcript(str(name), fingerprint, source, read_tools(tools), messages)
+    return Transcript(str(name), fingerprint, source, _read_tools(tools, providers), messages)
 
 
-def read_tools(tools: object) -> list[Tool]:
+def _read_tools(tools: object, providers: Providers) -> list[Tool]:
     """Takes each provider's declarations, and bare names."""
     if not isinstance(tools, list) or not all(isinstance(each, str | dict) for each in tools):
         raise InputError("`tools` must be a list of names or of declarations")
@@ -74,11 +75,8 @@ def read_tools(tools: object) -> list[Tool]:
         if isinstance(entry, str):
             found.append(Tool(entry))
         else:
-            found += (
-                gemini.read_tools([entry])
-                or ("name" not in entry and chat.read_tools([entry]))
-                or responses.read_tools([entry])
-            )
+            readings = (each.read_tools([entry]) for each in providers if each.owns_tool(entry))
+            found += next(filter(None, readings), [])
     return found
 
 
@@ -96,49 +94,12 @@ def _entries(value: Json) -> list[Any]:
     return entries + mappings(value.get("output")) if key == "input" else entries
 
 
-def _read_message(entry: Any) -> Message:
-    if not is_message(entry):
+def _read_message(entry: Any, providers: Providers) -> Message:
+    if not _is_message(entry):
         raise InputError("expected an object with `role`, `parts` or `type`")
-    is_item = "role" not in entry and "parts" not in entry
-    parts = _read_item(entry) if is_item else _read_spoken(entry)
+    provider = next(each for each in providers if each.owns_message(entry))
+    provider.check(entry)
+    parts = provider.read_message(entry)
     if any(isinstance(part, Call) and not part.tool for part in parts):
         raise InputError("a call names no tool")
-    return Message(parts, is_item)
-
-
-def _read_item(item: Json) -> list[Part]:
-    if item["type"] in ("message", "human", "ai", "tool"):
-        raise InputError("it has no `role`")
-    return responses.read_message(item)
-
-
-def _read_spoken(message: Json) -> list[Part]:
-    role = message.get("role") or "user"  # Gemini's default.
-    if role not in _ROLES:
-        raise InputError(f"`role` must be one of {', '.join(_ROLES)}")
-    if "parts" in message:
-        _require_objects(message, "parts")
-        if any("type" in part for part in mappings(message["parts"])):
-            raise InputError("its `parts` are not Gemini's")
-        return [] if role == "system" else gemini.read_message(message)
-    if role == "model":
-        raise InputError("a `model` message needs `parts`")
-    blocks = mappings(message.get("content"))
-    kinds = [string(block.get("type")) for block in blocks]
-    if not _FOREIGN_BLOCKS.isdisjoint([*kinds, *(key for block in blocks for key in block)]):
-        raise InputError("its tool blocks are in none of the supported formats")
-    if role in ("tool", "function"):
-        return chat.read_message(message)
-    _require_objects(message, "tool_calls")
-    if not isinstance(message.get("content"), str):
-        _require_objects(message, "content")
-    is_anthropic = any(kind == "text" or "tool_" in kind for kind in kinds)
-    if is_anthropic and not chat.call_entries(message):
-        return anthropic.read_message(message)
-    return chat.read_message(message)
-
-
-def _require_objects(message: Json, key: str) -> None:
-    value = message.get(key)
-    if value is not None and mappings(value) != value:
-        raise InputError(f"`{key}` must be a list of objects")
+    return Message(parts, is_item="role" not in entry and "parts" not in entry)

@@ -1,5 +1,7 @@
 """Anthropic Messages."""
 
+import re
+
 from callproof_formats.parts import (
     AssistantText,
     Call,
@@ -16,6 +18,24 @@ from callproof_formats.parts import (
     speech,
     string,
 )
+from callproof_formats.providers.chat import call_entries
+from callproof_formats.providers.format import (
+    ProviderFormat,
+    check_content,
+)
+from callproof_formats.providers.reader import Listener, Reader
+from callproof_formats.providers.request import Request, read_all, request_of
+from callproof_schemas.records import Finish
+
+_FINISHES: dict[str, Finish] = {
+    "pause_turn": "paused",
+    "compaction": "paused",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "filtered",
+    "schema_enforcement_failed": "error",
+    "server_timeout": "error",
+}
 
 
 def read_message(message: Json) -> list[Part]:
@@ -90,3 +110,86 @@ def _join_text(parts: list[Part]) -> list[Part]:
         else:
             joined.append(part)
     return joined
+
+
+def read_request(body: Json) -> Request:
+    previous = mapping(body.get("thread")).get("previous_message_id")
+    # A thread may hold the tools, and a toolset that the client runs does not list its members.
+    has_unseen_tools = (previous and "tools" not in body) or any(
+        "_toolset_" in string(each.get("type")) for each in mappings(body.get("tools"))
+    )
+    return request_of(
+        body,
+        read_all(read_message, body.get("messages")),
+        None if has_unseen_tools else read_tools(body.get("tools")),
+        body.get("tool_choice"),
+        previous,
+    )
+
+
+class AnthropicReader(Reader):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._stop_reason = ""
+
+    def read_event(self, event: Json) -> None:
+        kind, index = event.get("type"), event.get("index")
+        delta = mapping(event.get("delta"))
+        if kind == "content_block_delta":
+            self.say(delta.get("text"))
+            self.extend(index, delta.get("partial_json"))
+        elif kind == "content_block_start":
+            parts = read_block(mapping(event.get("content_block")))
+            if parts and isinstance(parts[0], Call):
+                self.open(index, parts[0])
+            else:
+                self.take(parts)
+        elif kind == "content_block_stop":
+            self.close(index)
+        elif kind == "message_start":
+            if self.response_id:  # A proxy started over in mid-stream.
+                self.end("interrupted")
+            self._read_message(mapping(event.get("message")))
+        elif kind == "message_stop" or (kind == "message_delta" and delta.get("stop_reason")):
+            self.end(
+                _FINISHES.get(string(delta.get("stop_reason")) or self._stop_reason, "completed")
+            )
+        elif kind == "error":
+            self.end("error")
+
+    def read_body(self, body: Json) -> None:
+        self._read_message(body)
+        self.end(_FINISHES.get(self._stop_reason, "completed"))
+
+    def _read_message(self, message: Json) -> None:
+        self.is_over = False
+        self.identify(message.get("id"), message.get("model"))
+        self._stop_reason = string(message.get("stop_reason"))
+        parts = [part for block in mappings(message.get("content")) for part in read_block(block)]
+        # The API turns cut-off arguments into an object that looks whole.
+        if _FINISHES.get(self._stop_reason) == "length" and parts and isinstance(parts[-1], Call):
+            self.take(parts[:-1])
+            self.open(object(), parts[-1])
+        else:
+            self.take(parts)
+
+
+def _owns_message(message: Json) -> bool:
+    if "role" not in message or message["role"] in ("tool", "function"):
+        return False
+    kinds = (string(block.get("type")) for block in mappings(message.get("content")))
+    # Chat Completions has text blocks too.
+    return any(kind == "text" or "tool_" in kind for kind in kinds) and not call_entries(message)
+
+
+FORMAT = ProviderFormat(
+    name="anthropic",
+    path=re.compile(r"^/v1/messages$"),
+    read_request=read_request,
+    reader=AnthropicReader,
+    read_message=read_message,
+    read_tools=read_tools,
+    owns_message=_owns_message,
+    owns_tool=lambda declaration: "input_schema" in declaration,
+    check=check_content,
+)

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from callproof.providers._exchange import decode
+from callproof_formats.parts import decode
 
 Piece = tuple[bytes, bytes | None]
 """Bytes of the body, and the data of the event that they complete."""

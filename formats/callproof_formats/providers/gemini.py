@@ -1,10 +1,12 @@
 """Gemini `generate_content`. The API takes every field in camelCase or snake_case."""
 
+import re
 from functools import cache
 from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
+from callproof_formats.errors import InputError
 from callproof_formats.parts import (
     AssistantText,
     Call,
@@ -17,14 +19,38 @@ from callproof_formats.parts import (
     mapping,
     mappings,
     string,
+    text_or_empty,
 )
+from callproof_formats.providers.format import (
+    ProviderFormat,
+    check_objects,
+    check_role,
+)
+from callproof_formats.providers.reader import Listener, Reader
+from callproof_formats.providers.request import Request, read_all, request_of
+from callproof_schemas.records import Finish
 
 _CODE_EXECUTION = "code_execution"
 _RENAMED = {"defs": "$defs", "ref": "$ref"}
 _snake_name = cache(to_snake)
+_FILTERS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
+)
+_FINISHES: dict[str, Finish] = {
+    "STOP": "completed",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "paused",
+    **dict.fromkeys(_FILTERS, "filtered"),
+}
+_STREAMING = "streaming"
+"""The key of the call whose arguments are arriving. There is one at a time."""
+_PATH_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
 
 
 def read_message(content: Json) -> list[Part]:
+    if content.get("role") == "system":
+        return []
     parts = [part for entry in mappings(content.get("parts")) if (part := read_part(entry))]
     text = "".join([part.text for part in parts if isinstance(part, AssistantText)])
     actions: list[Part] = [part for part in parts if not isinstance(part, AssistantText)]
@@ -133,3 +159,106 @@ def _convert_keyword(keyword: str, value: Any) -> Any:
     if keyword == "ref":
         return value.replace("#/defs/", "#/$defs/")
     return value.lower() if keyword == "type" else value
+
+
+def read_request(body: Json) -> Request:
+    has_unseen_tools = body.get("cachedContent") or any(
+        field(tool, "computerUse") for tool in mappings(body.get("tools"))
+    )
+    choice = field(mapping(body.get("toolConfig")), "functionCallingConfig")
+    return request_of(
+        body,
+        read_all(read_message, body.get("contents")),
+        None if has_unseen_tools else read_tools(body.get("tools")),
+        string(mapping(choice).get("mode")).lower(),
+    )
+
+
+class GeminiReader(Reader):
+    """Of several candidates, the first is read."""
+
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._arguments: Json | None = None
+
+    def read_event(self, event: Json) -> None:
+        self.identify(event.get("responseId"), event.get("modelVersion"))
+        candidates = mappings(event.get("candidates"))
+        candidate = next((each for each in candidates if not each.get("index")), {})
+        for entry in mappings(mapping(candidate.get("content")).get("parts")):
+            self._read_part(entry)
+        reason = string(candidate.get("finishReason"))
+        if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            self.end(_FINISHES.get(reason, "error"))
+        elif mapping(event.get("promptFeedback")).get("blockReason"):
+            self.end("filtered")
+        elif event.get("error"):
+            self.end("error")
+
+    def read_body(self, body: Json) -> None:
+        self.read_event(body)
+        self.end("completed")
+
+    def _read_part(self, entry: Json) -> None:
+        part, piece = read_part(entry), entry.get("functionCall")
+        if not isinstance(piece, dict):
+            self.take([part] if part else [])
+            return
+        if isinstance(part, Call) and part.tool:
+            if not piece.get("willContinue") and "partialArgs" not in piece:
+                self.take([part])
+                return
+            self.open(_STREAMING, part)
+            self._arguments = {}
+        if self._arguments is None:
+            return
+        for partial in mappings(piece.get("partialArgs")):
+            _apply(self._arguments, partial)
+        self.extend(_STREAMING, None)
+        if not piece.get("willContinue"):
+            self.close(_STREAMING, text_or_empty(self._arguments or None))
+            self._arguments = None
+
+
+def _apply(arguments: Json, partial: Json) -> None:
+    """Puts a value at its JSON path. A string arrives in pieces."""
+    steps = [
+        int(position) if position else name or quoted
+        for name, position, quoted in _PATH_STEP.findall(string(partial.get("jsonPath")))
+    ]
+    holder: Any = arguments
+    for step, following in zip(steps, [*steps[1:], None], strict=False):
+        if isinstance(holder, list):
+            if step >= len(holder):
+                holder.append(None)
+                step = len(holder) - 1
+        else:
+            holder.setdefault(step, None)
+        if following is not None:
+            if holder[step] is None:
+                holder[step] = [] if isinstance(following, int) else {}
+            holder = holder[step]
+        elif "stringValue" in partial:
+            holder[step] = string(holder[step]) + partial["stringValue"]
+        else:
+            holder[step] = partial.get("numberValue", partial.get("boolValue"))
+
+
+def _check(content: Json) -> None:
+    check_role(content)
+    check_objects(content, "parts")
+    if any("type" in part for part in mappings(content["parts"])):
+        raise InputError("its `parts` are not Gemini's")
+
+
+FORMAT = ProviderFormat(
+    name="gemini",
+    path=re.compile(r"(?P<model>[^/]+):(?:generateContent|streamGenerateContent)\b"),
+    read_request=read_request,
+    reader=GeminiReader,
+    read_message=read_message,
+    read_tools=read_tools,
+    owns_message=lambda content: "parts" in content,
+    owns_tool=lambda entry: bool(field(entry, "functionDeclarations")),
+    check=_check,
+)

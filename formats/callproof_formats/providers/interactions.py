@@ -1,15 +1,39 @@
 """Gemini Interactions, whose history is a list of steps."""
 
-from callproof_formats.providers import responses
+import re
+from collections.abc import Hashable
+
 from callproof_formats.parts import (
     Call,
     Json,
     Part,
     Result,
+    mapping,
+    mappings,
     result_content,
     speech,
     string,
+    text_or_empty,
 )
+from callproof_formats.providers import responses
+from callproof_formats.providers.format import (
+    ProviderFormat,
+)
+from callproof_formats.providers.reader import Listener, Reader
+from callproof_formats.providers.request import Request, read_all, request_of
+from callproof_schemas.records import Finish
+
+_INPUT_STEPS = ("user_input", "function_result")
+_FINISHES: dict[str, Finish] = {
+    "completed": "completed",
+    "idle": "completed",
+    "requires_action": "completed",
+    "requires_continuation": "paused",
+    "incomplete": "length",
+    "budget_exceeded": "length",
+    "failed": "error",
+    "cancelled": "cancelled",
+}
 
 read_tools = responses.read_tools
 """Tools are declared as in OpenAI Responses."""
@@ -50,3 +74,82 @@ def read_call(step: Json) -> Call | None:
         executor="client" if is_client else "provider",
         built_in=not is_client,
     )
+
+
+def read_request(body: Json) -> Request:
+    given = body.get("input")
+    steps = [{"type": "text", "text": given}] if isinstance(given, str) else given
+    has_unseen_tools = body.get("agent") or any(
+        tool.get("type") == "computer_use" for tool in mappings(body.get("tools"))
+    )
+    choice = mapping(body.get("generation_config")).get("tool_choice")
+    return request_of(
+        {"model": body.get("agent"), **body},
+        read_all(read_message, [steps] if isinstance(steps, dict) else steps),
+        None if has_unseen_tools else read_tools(body.get("tools")),
+        mapping(choice).get("allowed_tools") or choice,
+        body.get("previous_interaction_id"),
+    )
+
+
+class InteractionsReader(Reader):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._results: dict[Hashable, Json] = {}
+
+    def read_event(self, event: Json) -> None:
+        kind, index = event.get("event_type"), event.get("index")
+        if kind == "step.delta":
+            self._read_delta(index, mapping(event.get("delta")))
+        elif kind == "step.start":
+            self._start_step(index, mapping(event.get("step")))
+        elif kind == "step.stop":
+            self.close(index)
+            self.take(read_message(self._results.pop(index, {})))
+        elif kind == "error":
+            self.end("error")
+        elif kind == "interaction.cancelled":
+            self.end("cancelled")
+        elif interaction := mapping(event.get("interaction")):
+            self.identify(interaction.get("id"), interaction.get("model"))
+            if kind == "interaction.completed":
+                self.end(_FINISHES.get(string(interaction.get("status")), "completed"))
+
+    def read_body(self, body: Json) -> None:
+        self.identify(body.get("id"), body.get("model"))
+        if body.get("status") in ("queued", "in_progress"):
+            return
+        steps = mappings(body.get("steps"))
+        # A stored interaction may begin with its input.
+        inputs = [n for n, step in enumerate(steps) if step.get("type") in _INPUT_STEPS]
+        for step in steps[inputs[-1] + 1 if inputs else 0 :]:
+            self.break_paragraph()
+            self.take(read_message(step))
+        self.end(_FINISHES.get(string(body.get("status")), "completed"))
+
+    def _start_step(self, index: Hashable, step: Json) -> None:
+        if call := read_call(step):
+            self.open(index, call)
+        elif step.get("type") == "model_output":
+            self.break_paragraph()
+            self.take(read_message(step))
+        elif step.get("type") not in _INPUT_STEPS:
+            self._results[index] = step
+
+    def _read_delta(self, index: Hashable, delta: Json) -> None:
+        if delta.get("type") == "text":
+            self.say(delta.get("text"))
+        elif index in self._results:
+            self._results[index].update(delta)
+        else:
+            self.extend(index, text_or_empty(delta.get("arguments")))
+
+
+FORMAT = ProviderFormat(
+    name="interactions",
+    path=re.compile(r"/interactions$"),
+    read_request=read_request,
+    reader=InteractionsReader,
+    read_message=read_message,
+    read_tools=read_tools,
+)

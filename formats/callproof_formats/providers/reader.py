@@ -1,4 +1,8 @@
-"""What the readers share: the life of a call, and the end of a response."""
+"""Follows a model's response, event by event or whole, and tells a listener what it holds.
+
+The SDKs' own accumulators raise on streams that real servers send, and repair arguments that were
+cut off. These readers do neither.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable

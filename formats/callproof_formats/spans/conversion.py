@@ -9,56 +9,65 @@ shows its result, since a request that was not captured is no sign that none was
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 
-from callproof._errors import classify
-from callproof_formats.parts import AssistantText, Call, Part, Result, UserText, string
 from callproof_formats import to_events
-from callproof_formats.spans.otlp import Signal
+from callproof_formats.envelope import Envelope
+from callproof_formats.errors import read_error_type
+from callproof_formats.masking.content import NOT_JSON, as_text, canonical, parse
+from callproof_formats.parts import AssistantText, Call, Part, Result, UserText, string
 from callproof_formats.spans.placing import Place, is_unique
-from callproof_formats.spans.steps import ModelStep, Step, ToolStep, structured
-from callproof_formats.masking.content import NOT_JSON, canonical, parse
-from callproof_schemas import Record, topics
+from callproof_formats.spans.steps import ModelStep, Signal, Step, ToolStep, structured
+from callproof_schemas.records import (
+    Event,
+    ExecutionError,
+    Finish,
+    Labels,
+    Outcome,
+    ShownResult,
+    ToolRequest,
+)
 
-_CUT_SHORT = {
+_CUT_SHORT: dict[str, Finish] = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "length"),
     **dict.fromkeys(("content_filter", "safety"), "filtered"),
 }
 _EARLIER_RESULTS = 16
 _UNSEEN_PAST = "earlier-turns"
 
-_Draft = tuple[str, int, Record]
-"""A topic, a time, and the fields that are particular to the topic."""
+_Stamp = Callable[[int], Envelope]
+"""Takes a time, and numbers the step's next event."""
 
 
-def step_events(step: Step, place: Place) -> list[Record]:
+def step_events(step: Step, place: Place) -> list[Event]:
     """Not masked yet."""
-    signal, producer = step.signal, _producer(step)
-    if isinstance(step, ModelStep):
-        drafts = _model_drafts(step, place, producer)
-    else:
-        drafts = _tool_drafts(step, producer)
-    envelope = {
-        "conversation_id": place.conversation_id,
-        "request_id": place.request_id,
-        "agent": signal.text("gen_ai.agent.name", "agent.name")
-        or string(signal.resource.get("service.name")),
-        "producer_id": producer,
-        "labels": {
-            "tenant": signal.text("callproof.tenant") or None,
-            "subject": signal.text("user.id", "enduser.id") or None,
-            "release": string(signal.resource.get("service.version")) or None,
-            "trace_id": signal.trace_id,
-        },
+    signal, producer, numbers = step.signal, _producer(step), count()
+    agent = signal.text("gen_ai.agent.name", "agent.name")
+    labels: Labels = {
+        "tenant": signal.text("callproof.tenant") or None,
+        "subject": signal.text("user.id", "enduser.id") or None,
+        "release": string(signal.resource.get("service.version")) or None,
+        "trace_id": signal.trace_id,
     }
-    return [
-        {"type": topic, "event_id": f"{producer}-{seq}", "seq": seq, "occurred_at": at_us}
-        | envelope
-        | content
-        for seq, (topic, at_us, content) in enumerate(drafts)
-    ]
+
+    def stamp(at_us: int) -> Envelope:
+        seq = next(numbers)
+        return {
+            "event_id": f"{producer}-{seq}",
+            "conversation_id": place.conversation_id,
+            "request_id": place.request_id,
+            "agent": agent or string(signal.resource.get("service.name")),
+            "occurred_at": at_us,
+            "producer_id": producer,
+            "seq": seq,
+            "labels": labels,
+        }
+
+    if isinstance(step, ModelStep):
+        return list(_model_events(step, place, producer, stamp))
+    return list(_tool_events(step, producer, stamp))
 
 
 def _producer(step: Step) -> str:
@@ -70,38 +79,42 @@ def _producer(step: Step) -> str:
     return hashlib.sha256(identity.encode()).hexdigest()[:24]
 
 
-def _model_drafts(step: ModelStep, place: Place, producer: str) -> Iterator[_Draft]:
+def _model_events(step: ModelStep, place: Place, producer: str, stamp: _Stamp) -> Iterator[Event]:
     signal, output = step.signal, step.output or []
     history = step.history or []
     results = _with_tools(step.new_results(), history)
     for number, result in enumerate(results):
-        yield _dispatch(result.call_id, result.tool, signal.start_us)
-        yield topics.EXECUTION_END, signal.start_us, to_events.end(result, f"{producer}-{number}")
+        yield _dispatch(stamp(signal.start_us), result.call_id, result.tool)
+        yield to_events.end(stamp(signal.start_us), result, f"{producer}-{number}")
     # A list that lost entries would make a tool look as if it had not been offered.
     tools = {} if signal.lost_attributes else {tool.name: tool for tool in step.tools}
     calls = [part for part in output if isinstance(part, Call)]
-    response = {"model": step.model or None, "response_id": _response_id(signal, calls)}
+    model, response_id = step.model or None, _response_id(signal, calls)
     for call in calls:
-        request = to_events.request(_canonical(call), tools.get(call.tool))
-        yield topics.TOOL_REQUEST, signal.end_us, request | response
+        request = to_events.request(stamp(signal.end_us), _canonical(call), tools.get(call.tool))
+        request["model"], request["response_id"] = model, response_id
+        yield request
         if call.executor == "client":
-            yield _dispatch(call.call_id, call.tool, signal.end_us)
+            yield _dispatch(stamp(signal.end_us), call.call_id, call.tool)
     hosted = _with_tools([part for part in output if isinstance(part, Result)], output)
     for number, result in enumerate(hosted, len(results)):
-        yield topics.EXECUTION_END, signal.end_us, to_events.end(result, f"{producer}-{number}")
+        yield to_events.end(stamp(signal.end_us), result, f"{producer}-{number}")
     text = to_events.said(output)
     asked = history[-1].text if history and isinstance(history[-1], UserText) else None
     # Every span repeats the schemas, and here they have served their purpose.
     offered = to_events.offered(replace(tool, schema=None) for tool in tools.values())
     shown = [*map(to_events.shown, results), *_earlier_results(step, place)]
-    content = {
+    yield {
+        "type": "model-output",
+        **stamp(signal.end_us),
+        "model": model,
+        "response_id": response_id,
         "text": text,
         "text_withheld": step.output is None and not signal.failure,
         "finish": _finish(step),
         "prompt": {"user_request": asked or None, "tools": offered or None},
         "shown": None if step.history is None else shown,
     }
-    yield topics.MODEL_OUTPUT, signal.end_us, content | response
 
 
 def _with_tools(results: list[Result], parts: list[Part]) -> list[Result]:
@@ -127,7 +140,7 @@ def _canonical(call: Call) -> Call:
     return call if value is NOT_JSON else replace(call, written=canonical(value).decode())
 
 
-def _earlier_results(step: ModelStep, place: Place) -> list[Record]:
+def _earlier_results(step: ModelStep, place: Place) -> list[ShownResult]:
     """Tells the engine what the model had seen in earlier turns.
 
     Where those turns are not in this conversation, the entries match no call, and a recap is
@@ -143,45 +156,61 @@ def _earlier_results(step: ModelStep, place: Place) -> list[Record]:
     return [{"call_id": each, "tool": ""} for each in dict.fromkeys(ids[-_EARLIER_RESULTS:])]
 
 
-def _finish(step: ModelStep) -> str | None:
+def _finish(step: ModelStep) -> Finish | None:
     if not step.responded:
         return None
     if step.signal.failure:
         return "error"
     # A reason of "error" is not trusted: LangChain's instrumentor writes it where it found none.
     reason = step.finish_reason.lower()
-    called = "tool_calls" if reason in ("tool_call", "tool_calls", "tool_use") else None
+    called: Finish | None = (
+        "tool_calls" if reason in ("tool_call", "tool_calls", "tool_use") else None
+    )
     return _CUT_SHORT.get(reason) or called or to_events.finish(step.output or [])
 
 
-def _tool_drafts(step: ToolStep, producer: str) -> Iterator[_Draft]:
+def _tool_events(step: ToolStep, producer: str, stamp: _Stamp) -> Iterator[Event]:
     signal = step.signal
     # MCP's span may repeat the span of the framework that called it, and must then yield to it.
     inferred = not step.call_id and "mcp.method.name" in signal.attributes
     # Without content there is no request to join, and an id keeps two runs of a tool apart.
     alone = step.arguments is None and step.result is None and not inferred
-    call = {"call_id": step.call_id or (signal.span_id if alone else ""), "tool": step.tool}
+    call_id = step.call_id or (signal.span_id if alone else "")
     if note := _why_not_run(signal):
-        yield (
-            topics.TOOL_REQUEST,
-            signal.end_us,
-            call | {"phase": "skipped", "detail": {"note": note}},
-        )
+        yield {
+            "type": "tool-request",
+            **stamp(signal.end_us),
+            "call_id": call_id,
+            "tool": step.tool,
+            "phase": "skipped",
+            "detail": {"note": note},
+        }
         return
-    yield _dispatch(call["call_id"], step.tool, signal.start_us)
-    call["execution_id"] = producer
+    yield _dispatch(stamp(signal.start_us), call_id, step.tool)
     if not inferred:
         # Some instrumentors record a lone argument's value, or a repr, in place of the object.
         arguments = structured(step.arguments)
-        start = {
-            "arguments": arguments if isinstance(arguments, dict) else None,
+        yield {
+            "type": "execution-start",
+            **stamp(signal.start_us),
+            "call_id": call_id,
+            "tool": step.tool,
+            "execution_id": producer,
+            "arguments": as_text(arguments) if isinstance(arguments, dict) else None,
             "definition": {"description": step.description} if step.description else None,
         }
-        yield topics.EXECUTION_START, signal.start_us, call | start
     outcome, error = _outcome(step)
-    detail = {"inferred": inferred, "tool_error": step.is_error}
-    end = {"outcome": outcome, "error": error, "result": step.result, "detail": detail}
-    yield topics.EXECUTION_END, signal.end_us, call | end
+    yield {
+        "type": "execution-end",
+        **stamp(signal.end_us),
+        "call_id": call_id,
+        "tool": step.tool,
+        "execution_id": producer,
+        "outcome": outcome,
+        "error": error,
+        "result": step.result,
+        "detail": {"inferred": inferred, "tool_error": step.is_error},
+    }
 
 
 def _why_not_run(signal: Signal) -> str | None:
@@ -194,17 +223,24 @@ def _why_not_run(signal: Signal) -> str | None:
     return None
 
 
-def _outcome(step: ToolStep) -> tuple[str, Record | None]:
+def _outcome(step: ToolStep) -> tuple[Outcome, ExecutionError | None]:
     if not step.signal.failure:
         return "failed" if step.is_error else "succeeded", None
     error_type, message = step.signal.failure
-    # The SDK tells a failure from an unknown outcome by an exception's class name and status.
-    name = error_type.rpartition(".")[2]
-    status = {"status": int(name)} if name.isdecimal() and len(name) == 3 else {}
-    kind = "Timeout" if "timeout" in name.lower() and name.islower() else name
-    outcome, error = classify(type(kind if kind.isidentifier() else "", (Exception,), status)())
-    return outcome, error | {"message": message or None, "error_code": error_type or None}
+    failure = read_error_type(error_type)
+    return failure.outcome, {
+        "category": failure.category,
+        "message": message or None,
+        "error_code": error_type or None,
+        "retryable": failure.retryable,
+    }
 
 
-def _dispatch(call_id: str, tool: str, at_us: int) -> _Draft:
-    return topics.TOOL_REQUEST, at_us, {"call_id": call_id, "tool": tool, "phase": "dispatched"}
+def _dispatch(envelope: Envelope, call_id: str, tool: str) -> ToolRequest:
+    return {
+        "type": "tool-request",
+        **envelope,
+        "call_id": call_id,
+        "tool": tool,
+        "phase": "dispatched",
+    }

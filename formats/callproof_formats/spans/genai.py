@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from callproof_formats.providers import chat, responses
 from callproof_formats.parts import (
     AssistantText,
     Call,
@@ -11,16 +10,18 @@ from callproof_formats.parts import (
     Part,
     Result,
     UserText,
-    as_text,
     mapping,
     mappings,
     result_content,
     string,
+    text_or_empty,
 )
-from callproof_formats.spans.otlp import Signal
+from callproof_formats.providers import chat, responses
 from callproof_formats.spans.steps import (
     CALL_ID_ATTRIBUTES,
     ModelStep,
+    Signal,
+    SpanFormat,
     Step,
     ToolStep,
     structured,
@@ -139,6 +140,9 @@ def _tool_step(span: Signal) -> ToolStep:
         tool=span.text("gen_ai.tool.name") or span.name.partition(" ")[2],
         call_id=span.text(*CALL_ID_ATTRIBUTES),
         arguments=span.attributes.get("gen_ai.tool.call.arguments"),
-        result=None if result is None else as_text(result),
+        result=None if result is None else text_or_empty(result),
         description=span.text("gen_ai.tool.description"),
     )
+
+
+FORMAT = SpanFormat(name="genai", read_span=read_span, read_logs=read_logs)

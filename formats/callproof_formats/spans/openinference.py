@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 
-from callproof_formats.providers import responses
 from callproof_formats.parts import (
     Call,
     Json,
     Part,
     Result,
-    as_text,
     mapping,
     mappings,
     result_content,
     speech,
     string,
+    text_or_empty,
 )
-from callproof_formats.spans.otlp import Signal
+from callproof_formats.providers import responses
 from callproof_formats.spans.steps import (
     CALL_ID_ATTRIBUTES,
     ModelStep,
+    Signal,
+    SpanFormat,
     Step,
     ToolStep,
     structured,
@@ -97,7 +98,7 @@ def _tool_step(span: Signal) -> ToolStep:
     output = mapping(structured(result))
     if "tool_call_id" in (message := mapping(output.get("data", output))):
         call_id = call_id or string(message["tool_call_id"])
-        result = as_text(result_content(message.get("content")))
+        result = text_or_empty(result_content(message.get("content")))
         is_error = message.get("status") == "error"
     return ToolStep(
         signal=span,
@@ -118,3 +119,6 @@ def _numbered(attributes: Json, prefix: str) -> list[Json]:
             number, _, name = key.removeprefix(prefix).partition(".")
             entries[number][name] = value
     return [entries[number] for number in sorted(entries, key=lambda each: (len(each), each))]
+
+
+FORMAT = SpanFormat(name="openinference", read_span=read_span)

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
@@ -13,8 +12,10 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from callproof_formats.errors import InputError
+from callproof_formats.json_values import parse_json
 from callproof_formats.parts import Json, mapping, mappings, string
-from callproof_formats.json_values import InputError, parse_json
+from callproof_formats.spans.steps import Signal
 
 _Request = TypeVar("_Request", bound=Message)
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
@@ -22,31 +23,6 @@ _ID_HOLDERS = (
     *("resourceSpans", "scopeSpans", "spans", "resource_spans", "scope_spans"),
     *("resourceLogs", "scopeLogs", "logRecords", "resource_logs", "scope_logs", "log_records"),
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Signal:
-    """A span, or a log record with the ids of the span that it belongs to."""
-
-    name: str
-    trace_id: str
-    span_id: str
-    start_us: int
-    end_us: int
-    attributes: Json
-    resource: Json
-    parent_id: str = ""
-    failure: tuple[str, str] | None = None
-    """The error's type and message, either of which may be empty."""
-    lost_attributes: bool = False
-    body: Any = None
-
-    def text(self, *names: str) -> str:
-        """The first of these attributes that is set."""
-        for name in names:
-            if isinstance(value := self.attributes.get(name), str | int) and value != "":
-                return str(value)
-        return ""
 
 
 def read_spans(body: bytes, *, is_json: bool) -> list[Signal]:

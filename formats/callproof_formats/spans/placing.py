@@ -7,14 +7,14 @@ A call that is split between two conversations would look orphaned in one of the
 
 import re
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from cachetools import FIFOCache
+
 from callproof_formats.parts import Call, Part, Result, UserText
-from callproof_formats.spans.otlp import Signal
-from callproof_formats.spans.steps import ModelStep, Step
+from callproof_formats.spans.steps import ModelStep, Signal, Step
 
 REMEMBERED = 100_000
 
@@ -115,13 +115,10 @@ class _Recent(Generic[_Value]):
     """The latest entries. It keeps a key's hash, so that its size is bounded."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[int, _Value] = OrderedDict()
+        self._entries: FIFOCache[int, _Value] = FIFOCache(REMEMBERED)
 
     def get(self, key: object) -> _Value | None:
         return self._entries.get(hash(key))
 
     def put(self, key: object, value: _Value) -> None:
-        self._entries[hashed := hash(key)] = value
-        self._entries.move_to_end(hashed)
-        if len(self._entries) > REMEMBERED:
-            self._entries.popitem(last=False)
+        self._entries[hash(key)] = value

@@ -1,11 +1,36 @@
 """What a span or a log record says, whichever convention it follows."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from callproof_formats.parts import AssistantText, Call, Part, Result, Tool, UserText
 from callproof_formats.json_values import parse_json
-from callproof_formats.spans.otlp import Signal
+from callproof_formats.parts import AssistantText, Call, Json, Part, Result, Tool, UserText
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """A span, or a log record with the ids of the span that it belongs to."""
+
+    name: str
+    trace_id: str
+    span_id: str
+    start_us: int
+    end_us: int
+    attributes: Json
+    resource: Json
+    parent_id: str = ""
+    failure: tuple[str, str] | None = None
+    """The error's type and message, either of which may be empty."""
+    lost_attributes: bool = False
+    body: Any = None
+
+    def text(self, *names: str) -> str:
+        """The first of these attributes that is set."""
+        for name in names:
+            if isinstance(value := self.attributes.get(name), str | int) and value != "":
+                return str(value)
+        return ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +71,17 @@ class ToolStep:
 
 
 Step = ModelStep | ToolStep
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanFormat:
+    """What a convention's file gives the registry."""
+
+    name: str
+    read_span: Callable[[Signal], Step | None]
+    """None for a span that is no step in this convention."""
+    read_logs: Callable[[list[Signal]], Iterable[Step]] = lambda logs: ()
+
 
 CALL_ID_ATTRIBUTES = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 

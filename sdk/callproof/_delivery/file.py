@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from callproof._safety import warn
-from callproof_schemas import Record
 from callproof_schemas.models import parse_event
+from callproof_schemas.records import Event
 
 
 class FileDestination:
@@ -20,7 +20,7 @@ class FileDestination:
         except OSError as error:
             raise ValueError(f"cannot write {path}: {error.strerror}") from error
 
-    def check(self, event: Record) -> None:
+    def check(self, event: Event) -> None:
         parse_event(event)
 
     def write(self, lines: bytes, *, urgent: bool = False) -> bool:

@@ -12,9 +12,9 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from callproof._config import Config
 from callproof._delivery.spool import Segment, Spool
 from callproof._safety import log, report_fault, warn
-from callproof_schemas import Record
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
+from callproof_schemas.records import Event
 
 _IDLE_SECONDS = 2
 _RETRY_SECONDS = 1
@@ -45,7 +45,7 @@ class KafkaDestination:
         if not config.masker.has_key:
             warn("CALLPROOF_DIGEST_KEY is not set, so masked values can be found by guessing")
 
-    def check(self, event: Record) -> None:
+    def check(self, event: Event) -> None:
         """The sender's Avro encoding is the check."""
 
     def write(self, lines: bytes, *, urgent: bool = False) -> bool:

@@ -10,10 +10,11 @@ from typing import Protocol
 from callproof._config import Config
 from callproof._ledger import Ledger
 from callproof._prepare import prepare
+from callproof._raw import RawEvent
 from callproof._runtime import lock
 from callproof._safety import log, never_raises, report_fault, warn
 from callproof_formats.masking.content import encode
-from callproof_schemas import Record
+from callproof_schemas.records import Event
 
 MAX_QUEUE_BYTES = 64 * 1024 * 1024
 LINGER_SECONDS = 0.05
@@ -21,13 +22,13 @@ LINGER_SECONDS = 0.05
 _BATCH_BYTES = 256 * 1024
 _MAX_MARKED_LOSSES = 10_000
 
-_Queued = tuple[Record, int, Ledger]
+_Queued = tuple[RawEvent, int, Ledger]
 
 
 class Destination(Protocol):
     dropped: int
 
-    def check(self, event: Record) -> None:
+    def check(self, event: Event) -> None:
         """Raises for an event that would spoil the others."""
 
     def write(self, lines: bytes, *, urgent: bool = False) -> bool:
@@ -48,7 +49,7 @@ class Pipeline:
         self._started = self._closed = False
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = self._accepted = self._written = self._dropped = 0
-        self._unmarked: dict[Ledger, Record] = {}
+        self._unmarked: dict[Ledger, Event] = {}
         self._has_work = threading.Event()
         self._hurry = threading.Event()
         self._progress = threading.Condition()
@@ -77,7 +78,7 @@ class Pipeline:
         if processes := sys.modules.get("multiprocessing.util"):
             processes.Finalize(None, self.close, exitpriority=0)
 
-    def put(self, event: Record, size: int, ledger: Ledger) -> None:
+    def put(self, raw: RawEvent, size: int, ledger: Ledger) -> None:
         if not self._started:
             try:
                 self.start()
@@ -85,9 +86,9 @@ class Pipeline:
                 log.error("Callproof sends nothing: %s", error)
                 self._destination = None
         if self._destination is None or self._queued_bytes > MAX_QUEUE_BYTES:
-            self._drop(event, ledger)
+            self._drop(raw.event, ledger)
             return
-        self._queue.append((event, size, ledger))
+        self._queue.append((raw, size, ledger))
         self._queued_bytes += size
         self._accepted += 1
         if self._closed:
@@ -157,15 +158,15 @@ class Pipeline:
 
     def _write(self, destination: Destination, batch: list[_Queued]) -> None:
         lines, kept = [], []
-        for event, _, ledger in batch:
+        for raw, _, ledger in batch:
             try:
-                masked = prepare(event, self._config.masker)
+                masked = prepare(raw, self._config.masker)
                 destination.check(masked)
                 lines.append(encode(masked))
-                kept.append((event, ledger))
+                kept.append((raw.event, ledger))
             except Exception as error:
                 report_fault(error)
-                self._drop(event, ledger)
+                self._drop(raw.event, ledger)
         is_written = bool(lines) and destination.write(b"\n".join(lines) + b"\n")
         for event, ledger in kept:
             if is_written:
@@ -173,7 +174,7 @@ class Pipeline:
             else:
                 self._drop(event, ledger)
 
-    def _drop(self, event: Record, ledger: Ledger) -> None:
+    def _drop(self, event: Event, ledger: Ledger) -> None:
         with lock:
             self._dropped += 1
             # One marker is enough for a run of losses.

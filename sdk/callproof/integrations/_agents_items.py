@@ -7,7 +7,8 @@ from agents import Agent, CustomTool, FunctionTool, Handoff
 from pydantic import BaseModel
 
 from callproof._observe import Tool
-from callproof_formats.providers.request import Request, responses_request
+from callproof_formats.providers import responses
+from callproof_formats.providers.request import Request
 
 
 def plain_items(items: str | Iterable[Any]) -> list[Any]:
@@ -20,7 +21,7 @@ def plain_items(items: str | Iterable[Any]) -> list[Any]:
 
 
 def read_request(items: str | Iterable[Any], **settings: object) -> Request:
-    return responses_request({"input": plain_items(items), **settings})
+    return responses.read_request({"input": plain_items(items), **settings})
 
 
 def offered_tools(tools: Sequence[Any], agent: Agent[Any]) -> list[Tool] | None:

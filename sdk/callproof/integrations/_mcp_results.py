@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from callproof._execution import OutputCheck
 from callproof._observe import Execution, Tool, ToolError, never_raises
-from callproof._prepare import schema_problem
+from callproof_formats.arguments import schema_problem
 from callproof_formats.masking.content import NOT_JSON, encode, parse
+from callproof_schemas.records import OutputCheck
 
 # The request went out and no answer came: 2.x's timeout, 1.x's timeout, a closed connection.
 _UNANSWERED = (-32001, 408, -32000)

@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from callproof.providers._clients import hook
+
 __all__ = ["wrap"]
 
 Client = TypeVar("Client")
@@ -13,8 +15,5 @@ def wrap(client: Client) -> Client:
     Takes a client of `openai`, `anthropic` or `google.genai`, sync or async. Copies made from it
     afterwards are recorded too, and wrapping it again changes nothing.
     """
-    # Imported here, so that the transcript readers can use `_formats` without the emitter.
-    from callproof.providers._clients import hook
-
     hook(client)
     return client

@@ -4,11 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from callproof._observe import never_raises
-from callproof.providers import _exchange, _google, _realtime, _stainless
+from callproof.providers import _google, _realtime, _stainless
 from callproof.providers._intercept import claim
-
-_OPENAI_APIS = {"/chat/completions": _exchange.CHAT, "/responses": _exchange.RESPONSES}
-_ANTHROPIC_APIS = {"/v1/messages": _exchange.ANTHROPIC}
 
 
 def hook(client: object) -> None:
@@ -24,12 +21,12 @@ def hook(client: object) -> None:
 
 
 def _hook_openai(client: Any) -> None:
-    _stainless.hook(client, _OPENAI_APIS, hook)
+    _stainless.hook(client, hook)
     _realtime.hook(client.realtime, is_async=_stainless.is_async(client))
 
 
 def _hook_anthropic(client: Any) -> None:
-    _stainless.hook(client, _ANTHROPIC_APIS, hook)
+    _stainless.hook(client, hook)
 
 
 _INSTALLERS: dict[str, Callable[[Any], None]] = {

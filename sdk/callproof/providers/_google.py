@@ -4,7 +4,6 @@
 client's `BaseApiClient`, whichever HTTP library is beneath. Interactions has a stack of its own.
 """
 
-import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from typing import Any
@@ -13,8 +12,8 @@ from callproof._observe import never_raises
 from callproof.providers import _exchange, _http
 from callproof.providers._exchange import Exchange, stopping_on_error
 from callproof.providers._intercept import Method, claim, intercept
-
-_GENERATE = re.compile(r"([^/]+):(?:generateContent|streamGenerateContent)\b")
+from callproof_formats.parts import decode
+from callproof_formats.registry import provider_at
 
 
 def hook(client: Any) -> None:
@@ -35,8 +34,10 @@ def hook(client: Any) -> None:
 def _begin(
     http_method: str, path: str, request_dict: dict[str, Any], *_: Any, **__: Any
 ) -> Exchange | None:
-    match = _GENERATE.search(path)
-    return _exchange.begin(_exchange.GEMINI, {"model": match[1], **request_dict}) if match else None
+    if found := provider_at(path):
+        api, from_path = found
+        return _exchange.begin(api, from_path | request_dict)
+    return None
 
 
 @never_raises
@@ -108,8 +109,8 @@ async def _interact_async(original: Method, *args: Any, **kwargs: Any) -> Any:
 @never_raises
 def _begin_interaction(arguments: dict[str, Any]) -> Exchange | None:
     request = arguments["request"]
-    if request.method == "POST" and request.url.path.endswith("/interactions"):
-        return _exchange.begin(_exchange.INTERACTIONS, _exchange.decode(request.content))
+    if request.method == "POST" and (found := provider_at(request.url.path)):
+        return _exchange.begin(found[0], decode(request.content))
     return _exchange.resume(request.method, request.url.path)
 
 

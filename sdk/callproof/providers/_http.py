@@ -8,8 +8,8 @@ from typing import Any
 
 from callproof._observe import never_raises
 from callproof.providers._exchange import Exchange, finish_after, finish_on_close
-from callproof_formats.providers.framing import AwsEventStream, Framing, Piece, ServerSentEvents
 from callproof.providers._intercept import Method, intercept, release
+from callproof_formats.providers.framing import AwsEventStream, Framing, Piece, ServerSentEvents
 from callproof_schemas.records import Finish
 
 _TAPPED = ("iter_bytes", "aiter_bytes", "close", "aclose")

@@ -1,7 +1,7 @@
 """Turns what a reader finds in a response into events."""
 
 from callproof import _observe
-from callproof_formats.parts import Call, Result
+from callproof_formats.parts import Call, Prompt, Result
 from callproof_formats.providers.request import Request
 from callproof_schemas.records import Finish
 
@@ -28,7 +28,7 @@ class Recording:
     def _response(self) -> _observe.Response:
         """A stream can hold further responses, which were offered the same and shown nothing."""
         if self._current is None:
-            prompt = _observe.Prompt(model=self._prompt.model, tools=self._prompt.tools)
+            prompt = Prompt(model=self._prompt.model, tools=self._prompt.tools)
             self._current = _observe.begin_response(prompt, turn=self.turn)
         return self._current
 

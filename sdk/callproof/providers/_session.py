@@ -5,12 +5,11 @@ import uuid
 
 from callproof import _observe
 from callproof._observe import never_raises
-from callproof.providers._exchange import decode
-from callproof_formats.providers import responses
-from callproof_formats.parts import Call, Json, Result, UserText, mapping, string
-from callproof.providers._readers.responses import ResponsesReader
 from callproof.providers._recording import Recording
-from callproof_formats.providers.request import Request, choice_name, offered
+from callproof_formats.parts import Call, Json, Prompt, Result, UserText, decode, mapping, string
+from callproof_formats.providers import responses
+from callproof_formats.providers.request import Request, choice_name
+from callproof_formats.providers.responses import ResponsesReader
 from callproof_schemas.records import Finish
 
 
@@ -103,9 +102,9 @@ class Session:
         results, self._results = self._results, {}
         for call_id, result in results.items():
             asked = self._unanswered.pop(call_id, None)
-            shown = _observe.Result(content=result.content, call_id=call_id)
+            shown = Result(content=result.content, call_id=call_id)
             _observe.begin_response(
-                _observe.Prompt(results=[shown], thread=self._thread),
+                Prompt(results=[shown], thread=self._thread),
                 turn=_declared_turn() or (asked.turn if asked else None),
             )
 
@@ -123,11 +122,9 @@ class Session:
         self._record_results()
         settings = self._settings | self._next_settings
         tools = settings.get("tools")
-        prompt = _observe.Prompt(
+        prompt = Prompt(
             model=string(settings.get("model")) or None,
-            tools=None
-            if tools is None or settings.get("prompt")
-            else offered(responses.read_tools(tools)),
+            tools=None if tools is None or settings.get("prompt") else responses.read_tools(tools),
             tool_choice=choice_name(settings.get("tool_choice")),
             user_requests=[self._next_request] if self._next_request else (),
             results=None if self._unanswered else (),

@@ -17,31 +17,31 @@ from typing import Any
 
 from callproof._observe import never_raises
 from callproof.providers import _exchange, _http
-from callproof.providers._exchange import Api, Exchange
-from callproof_formats.parts import mapping
+from callproof.providers._exchange import Exchange
 from callproof.providers._intercept import Method, intercept
+from callproof_formats.parts import mapping
+from callproof_formats.providers.format import ProviderFormat
+from callproof_formats.registry import provider_at
 
 
 @dataclass(slots=True)
 class _Sending:
-    api: Api | None = None
+    api: ProviderFormat | None = None
     exchange: Exchange | None = None
 
 
 _sending: ContextVar[_Sending | None] = ContextVar("callproof_sending", default=None)
 
 
-def hook(client: Any, apis: Mapping[str, Api], hook_copy: Callable[[Any], None]) -> None:
-    """`apis` is keyed by path."""
-
+def hook(client: Any, hook_copy: Callable[[Any], None]) -> None:
     def request(original: Method, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
-        with _send(apis, options):
+        with _send(options):
             return original(cast_to, options, *args, **kwargs)
 
     async def request_async(
         original: Method, cast_to: Any, options: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        with _send(apis, options):
+        with _send(options):
             return await original(cast_to, options, *args, **kwargs)
 
     def copy(original: Method, *args: Any, **kwargs: Any) -> Any:
@@ -61,8 +61,8 @@ def is_async(client: Any) -> bool:
 
 
 @contextmanager
-def _send(apis: Mapping[str, Api], options: Any) -> Iterator[None]:
-    sending = _recognize(apis, options)
+def _send(options: Any) -> Iterator[None]:
+    sending = _recognize(options)
     token = _sending.set(sending)
     try:
         yield
@@ -75,10 +75,10 @@ def _send(apis: Mapping[str, Api], options: Any) -> Iterator[None]:
 
 
 @never_raises
-def _recognize(apis: Mapping[str, Api], options: Any) -> _Sending:
+def _recognize(options: Any) -> _Sending:
     path = str(options.url).partition("?")[0]
-    if options.method.lower() == "post" and path in apis:
-        return _Sending(api=apis[path])
+    if options.method.lower() == "post" and (found := provider_at(path)):
+        return _Sending(api=found[0])
     return _Sending(exchange=_exchange.resume(options.method, path))
 
 

@@ -5,8 +5,8 @@ import unicodedata
 
 import pytest
 
-from callproof_formats import json_values
 from callproof_connectors.files.reading import read_files
+from callproof_formats import json_values
 from tests.support.transcripts import audit, lines, says, user
 
 MESSAGES = [user("이슈 만들어줘 \u2028 [{"), says("이슈를 생성했습니다.")]

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callproof.providers import _requests
-from callproof_formats.providers import anthropic, chat, gemini, interactions, parts, responses
+from callproof_formats import parts
+from callproof_formats.providers import anthropic, gemini
+from callproof_formats.providers.request import choice_name
+from callproof_formats.registry import PROVIDERS
 
 WORDS = (
     "type role content parts text name id call_id tool_calls function arguments output tools "
@@ -29,7 +31,7 @@ values = st.recursive(
     )
 )
 def test_any_shape_is_read_without_an_error(message):
-    for form in (anthropic, chat, gemini, interactions, responses):
+    for form in PROVIDERS:
         found = form.read_message(message) + form.read_tools([message])
         assert all(isinstance(part, parts.Part) for part in found)
 
@@ -69,7 +71,7 @@ def test_a_history_is_read_without_serialising_it(monkeypatch):
         },
     ]
 
-    old, new = _requests.gemini_request({"contents": exchange * 2}).prompt.results
+    old, new = gemini.read_request({"contents": exchange * 2}).prompt.results
 
     assert (old.earlier, new.earlier) == (True, False)
     assert old.content is rows
@@ -105,4 +107,4 @@ def test_anthropics_error_flags(fields, is_error, running):
     ],
 )
 def test_tool_choice(choice, name):
-    assert _requests.choice_name(choice) == name
+    assert choice_name(choice) == name

@@ -194,16 +194,16 @@ def test_a_stream_keeps_its_type_and_is_read_no_sooner(api, recorder):
 @pytest.mark.parametrize(
     "broken",
     [
-        "_exchange.Recording",
-        "_readers.base.Reader.end",
-        "_readers.base.Reader.identify",
-        "_framing.Framing.split",
+        "callproof.providers._exchange.Recording",
+        "callproof_formats.providers.reader.Reader.end",
+        "callproof_formats.providers.reader.Reader.identify",
+        "callproof_formats.providers.framing.Framing.split",
     ],
 )
 def test_a_fault_of_ours_never_reaches_the_agent(api, broken, monkeypatch):
     wire.script.play(*[api.call_stream(), api.call()] * 2)
     expected = [api.send(api.ask(), stream=stream, is_wrapped=False) for stream in (True, False)]
-    monkeypatch.setattr(f"callproof.providers.{broken}", lambda *_: 1 / 0)
+    monkeypatch.setattr(broken, lambda *_: 1 / 0)
 
     with Recorder():
         assert [api.send(api.ask(), stream=stream) for stream in (True, False)] == expected

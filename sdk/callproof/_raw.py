@@ -1,0 +1,22 @@
+"""An event as the agent's thread leaves it: not yet checked, digested or masked."""
+
+from typing import cast
+
+from msgspec import Struct
+
+from callproof_formats.masking.content import Content
+from callproof_schemas.records import Event
+
+
+class RawEvent(Struct, gc=False):
+    event: Event
+    has_json_arguments: bool = False
+    """For a request: its arguments are to be checked, against `schema` if there is one."""
+    schema: Content | None = None
+    requested: Content | None = None
+    """For a start: the arguments that the model asked for."""
+
+
+def as_field(content: Content | None) -> str | None:
+    """Lets a snapshot stand in a text field. Masking decodes it, off the agent's thread."""
+    return cast("str | None", content)
