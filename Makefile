@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint bench faults generate constraints
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
+
+# Many tests start Python. Without bytecode, each would compile every library that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test quick lint bench faults generate constraints
 
 demo: .venv/product
 	$(BIN)/callproof demo
 
 test: .venv/dev mcp1
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(PYTEST) -n 4
+
+quick: .venv/dev mcp1
+	$(PYTEST) -n 2 -m 'not slow'
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.required import require
+
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv"]
 TRANSCRIPT = [
@@ -39,8 +43,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture
 def git():
-    if not (shutil.which("git") and (ROOT / ".git").exists()):
-        pytest.skip("needs git and a git checkout")
+    require(shutil.which("git") and (ROOT / ".git").exists(), "needs git and a git checkout")
     return f"git+{ROOT.as_uri()}"
 
 

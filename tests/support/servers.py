@@ -18,8 +18,9 @@ import tempfile
 import urllib.request
 import uuid
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -31,6 +32,10 @@ from tests.support.waiting import wait_for
 CACHE = Path(__file__).parents[2] / ".cache"
 SASL_USER, SASL_PASSWORD = "callproof", "test-password"
 
+_KAFKA_POM = Path(__file__).with_name("kafka.pom.xml")
+KAFKA_VERSION = ElementTree.parse(_KAFKA_POM).findtext(
+    ".//{*}dependency[{*}groupId='org.apache.kafka']/{*}version"
+)
 _APICURIO = "io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all"
 _QUICK_JVM = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 _FULL_JVM = ("-Xmx2g",)
@@ -79,8 +84,7 @@ def _run(*command):
 
 
 def _fetch_kafka(folder):
-    pom = Path(__file__).with_name("kafka.pom.xml")
-    maven("--file", pom, "dependency:copy-dependencies", f"-DoutputDirectory={folder}")
+    maven("--file", _KAFKA_POM, "dependency:copy-dependencies", f"-DoutputDirectory={folder}")
 
 
 def _fetch_apicurio(folder):
@@ -130,7 +134,22 @@ class _Server:
         return self._process is not None
 
 
-class Kafka:
+@dataclass
+class Brokers:
+    """How to reach a cluster, with no means to stop it."""
+
+    settings: KafkaSettings
+    secure_settings: KafkaSettings | None = None
+
+    def fresh_topics(self, partitions=2):
+        """Creates Callproof's topics under a new prefix, and returns the settings for them."""
+        settings = replace(self.settings, topic_prefix=f"t{uuid.uuid4().hex[:8]}.")
+        brokers = len(settings.bootstrap_servers.split(","))
+        admin.create_topics(settings, partitions=partitions, replication_factor=brokers)
+        return settings
+
+
+class Kafka(Brokers):
     """A KRaft cluster. Each of `nodes` has `kill()` and `stop()`; `start()` brings them back.
 
     With `secure`, `secure_settings` reaches a second listener, by SASL over TLS. `quick` trades
@@ -138,17 +157,14 @@ class Kafka:
     """
 
     def __init__(self, brokers=1, *, secure=False, quick=True):
-        self._jvm = [
-            *(_QUICK_JVM if quick else _FULL_JVM),
-            "-cp",
-            f"{cached('kafka', _fetch_kafka)}/*",
-        ]
+        jars = cached(f"kafka-{KAFKA_VERSION}", _fetch_kafka)
+        self._jvm = [*(_QUICK_JVM if quick else _FULL_JVM), "-cp", f"{jars}/*"]
         self._folder = Path(tempfile.mkdtemp(prefix="callproof-kafka-"))
         self._ports = [
             {name: free_port() for name in ("PLAINTEXT", "CONTROLLER", *["SASL_SSL"] * secure)}
             for _ in range(brokers)
         ]
-        self.settings = KafkaSettings(bootstrap_servers=self._addresses("PLAINTEXT"))
+        super().__init__(KafkaSettings(bootstrap_servers=self._addresses("PLAINTEXT")))
         if secure:
             self.secure_settings = KafkaSettings(
                 bootstrap_servers=self._addresses("SASL_SSL"),
@@ -192,12 +208,6 @@ class Kafka:
                 return False
 
         wait_for(all_answer, "Kafka to start", _START_SECONDS)
-
-    def fresh_topics(self, partitions=2):
-        """Creates Callproof's topics under a new prefix, and returns the settings for them."""
-        settings = replace(self.settings, topic_prefix=f"t{uuid.uuid4().hex[:8]}.")
-        admin.create_topics(settings, partitions=partitions, replication_factor=len(self.nodes))
-        return settings
 
     def _create_internal_topics(self):
         # The first transaction makes the broker create its log, and is slow. No test should pay.
