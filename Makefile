@@ -21,6 +21,7 @@ quick: .venv/dev mcp1
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # Runs them all, and fails at the end if any missed a target.

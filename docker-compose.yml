@@ -1,4 +1,4 @@
-# Every part of Callproof on one host, with its ports on loopback. See docs/deploy.md.
+# Every part of Callproof on one host, with its ports on loopback. See docs/operating.md.
 name: callproof
 
 x-kafka: &kafka

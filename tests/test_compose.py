@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import tomllib
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -18,15 +17,11 @@ from callproof_cli.service import METRICS_PORTS
 from callproof_connectors.alerts import endpoints
 from tests.support.grafana import provisioned
 from tests.support.required import require
+from tests.support.servers import KAFKA_VERSION
 
 ROOT = Path(__file__).parents[1]
-OURS = [
-    name
-    for name, service in yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())[
-        "services"
-    ].items()
-    if "build" in service
-]
+WRITTEN = yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())["services"]
+OURS = [name for name, service in WRITTEN.items() if "build" in service]
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +54,6 @@ def resolve(arguments):
 @pytest.mark.parametrize("name", OURS)
 def test_a_service_uses_flags_and_variables_that_its_command_has(services, monkeypatch, name):
     service = services[name]
-    if name == "serve" and not find_spec("callproof_cli.commands.serve"):
-        pytest.skip("this checkout has no `callproof serve`")
     command, flags = resolve(service["command"])
     known = {each.envvar for each in command.params}
     if name == "alerts":
@@ -84,6 +77,19 @@ def test_tags_are_pinned_ports_are_on_loopback_and_mounts_exist(services):
         assert {each["host_ip"] for each in service.get("ports", [])} <= {"127.0.0.1"}
         for mount in service.get("volumes", []):
             assert mount["type"] == "volume" or Path(mount["source"]).exists()
+
+
+def release_line(version):
+    return re.search(r"\d+\.\d+", version)[0]
+
+
+def test_the_tests_run_the_kafka_line_that_is_deployed():
+    assert release_line(KAFKA_VERSION) == release_line(WRITTEN["kafka"]["image"])
+
+
+def test_the_tests_run_the_clickhouse_line_that_is_deployed(clickhouse):
+    running = clickhouse.command("SELECT version()")
+    assert release_line(running) == release_line(WRITTEN["clickhouse"]["image"])
 
 
 def test_grafana_finds_its_dashboards_and_its_source(services):

@@ -4,7 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 
@@ -51,6 +54,18 @@ def git():
 def test_the_full_install_runs_the_demo(source, request, tmp_path):
     programs = install(tmp_path, f"callproof[all] @ {request.getfixturevalue(source)}")
     assert "unsupported_claim" in run(programs / "callproof", "demo", cwd=tmp_path)
+
+
+def test_the_wheel_has_every_package_with_all_its_files(wheel):
+    in_the_checkout = {
+        file.relative_to(package.parent).as_posix()
+        for package in ROOT.glob("*/callproof*/")
+        if (package / "__init__.py").exists()
+        for file in package.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    with zipfile.ZipFile(url2pathname(urlsplit(wheel).path)) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == in_the_checkout
 
 
 def test_the_base_install_audits_without_faust_or_clickhouse(wheel, tmp_path):

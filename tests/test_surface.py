@@ -1,15 +1,23 @@
-"""What `docs/compatibility.md` calls public changes only on purpose."""
+"""What `docs/guarantees.md` calls public changes only on purpose."""
 
 import inspect
+import shutil
+import subprocess
 from importlib import import_module
 from pathlib import Path
 
 import click
+import pytest
 
 import callproof
 from callproof_cli.main import main
+from tests.support.required import require
 
 RECORDED = Path(__file__).parent / "stored" / "surface.txt"
+# That file in the last release, as git names it. Each release moves this on.
+RELEASED = "f688503115f736ea638d8866322787e8386c7b41:tests/formats/surface.txt"
+# Released lines that were given up on purpose. Each needs an upgrade step in the changelog.
+GIVEN_UP = set()
 
 # Each name, with the members that are public where not all are.
 PUBLIC = {
@@ -66,9 +74,23 @@ def command_surface(name, command):
             yield from command_surface(f"{name} {each}", command.get_command(context, each))
 
 
-def test_the_public_surface_is_the_recorded_one():
-    recorded = set(RECORDED.read_text().splitlines())
-    current = {*python_surface(), *command_surface("$ callproof", main)}
+@pytest.fixture(scope="module")
+def current():
+    return {*python_surface(), *command_surface("$ callproof", main)}
 
-    assert sorted(recorded - current) == [], "users' programs rely on these"
+
+def test_all_of_the_last_releases_surface_is_still_there(current):
+    require(shutil.which("git"), "git is not on PATH")
+    shown = subprocess.run(
+        ["git", "show", RELEASED], cwd=RECORDED.parent, capture_output=True, text=True
+    )
+    released = require(shown.stdout, f"needs the last release in git's history: {shown.stderr}")
+
+    assert set(released.splitlines()) - current == GIVEN_UP, "users' programs rely on these"
+
+
+def test_the_public_surface_is_the_recorded_one(current):
+    recorded = set(RECORDED.read_text().splitlines())
+
+    assert sorted(recorded - current) == [], "these are recorded, and gone from the code"
     assert sorted(current - recorded) == [], f"add these to {RECORDED.name}, or make them private"

@@ -6,6 +6,7 @@ import pytest
 def require(found, why_not):
     """Returns `found`. Without it the test is skipped, or fails in CI, where it is installed."""
     if not found:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(why_not)
+        if os.environ.get("CI") == "true":
+            pytest.fail(why_not)
+        pytest.skip(why_not, allow_module_level=True)
     return found

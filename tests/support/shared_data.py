@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import pytest
+from tests.support.required import require
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def shared_data(relative):
-    """The path of a data file. Skips the test where it is absent."""
+    """The path of a data file. Without it the test is skipped, or fails in CI."""
     path = SHARED_DATA / relative
-    if not path.exists():
-        pytest.skip(f"needs ../shared/data/{relative}", allow_module_level=True)
+    require(path.exists(), f"needs ../shared/data/{relative}")
     return path
