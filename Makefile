@@ -36,6 +36,7 @@ faults: .venv/dev
 generate: .venv/dev
 	$(BIN)/python -m callproof_schemas.generate
 	$(BIN)/ruff format --quiet schemas/callproof_schemas/records.py
+	$(BIN)/python docs/generate.py
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \

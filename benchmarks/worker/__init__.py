@@ -1,1 +1,1 @@
-"""The worker's speed, latency and memory on real Kafka. `docs/performance.md` has the method."""
+"""The worker's speed, latency and memory on real Kafka. `docs/guarantees.md` has the method."""

@@ -1,11 +1,11 @@
 """The fields that all five events share, to unpack into one of them."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 from callproof_schemas.records import Labels
 
 
-class Envelope(TypedDict):
+class Envelope(TypedDict, closed=True):
     event_id: str
     conversation_id: str
     request_id: str

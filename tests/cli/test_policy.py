@@ -76,7 +76,7 @@ def test_odd_names_stay_names(tmp_path):
 
 
 def test_the_manual_covers_every_key():
-    page = (ROOT / "docs/policy.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
     sections = (policy.Timing, policy.Deadlines, policy.ToolRule)
     assert [
         key for each in sections for key in each.model_fields if f"| `{key}` |" not in page

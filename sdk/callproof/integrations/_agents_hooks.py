@@ -1,6 +1,7 @@
 """Turns what happens in one run of the Agents SDK into events."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from agents import (
@@ -18,7 +19,6 @@ from agents.lifecycle import RunHooksBase
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.result import RunResultBase
 from agents.tool_context import ToolContext
-from msgspec.structs import replace
 
 from callproof._observe import (
     Call,
@@ -182,7 +182,7 @@ class Recording:
                 continue
             is_approved = context.is_tool_approved(call.tool, call.id)
             if call.tool in functions or is_approved is False:
-                call.deny(result.content)
+                call.deny(result.text)
             elif is_approved:
                 call.approve()
 

@@ -129,7 +129,7 @@ class Handler(GraphCallbackHandler):
                 continue
             call = self.run.adopt(result.call_id, result.tool, result.arguments)
             if self.run.was_waiting(call) and result.call_id in self.run.unstarted():
-                call.deny(result.content)
+                call.deny(result.text)
 
 
 def _message_in(output: object) -> ToolMessage | None:

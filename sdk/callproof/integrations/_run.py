@@ -19,6 +19,7 @@ from callproof._observe import (
     never_raises,
     report_result,
 )
+from callproof._prompt import links_in
 from callproof._scope import Scope, scope
 from callproof._turn import Conversation
 
@@ -132,6 +133,6 @@ def _owner(agent: str | None, thread: object, opening: Prompt) -> Conversation:
         return conversation(str(thread), agent=agent)
     # A history that the caller passes back in quotes the conversation that it came from.
     links = _runtime.current().links
-    owner = conversation(next(filter(None, map(links.get, opening.links())), None), agent=agent)
+    owner = conversation(next(filter(None, map(links.get, links_in(opening))), None), agent=agent)
     owner._is_made_up = True
     return owner

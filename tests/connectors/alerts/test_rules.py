@@ -80,7 +80,7 @@ def test_variables_alone_set_up_receivers():
 
 
 def test_the_example_in_the_docs_is_valid(tmp_path):
-    page = (Path(__file__).parents[3] / "docs" / "alerts.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "on-call.md").read_text()
     path = tmp_path / "rules.toml"
     path.write_text(page.split("```toml")[1].split("```")[0])
     config = configuration(path, MODEL_TEAM_SLACK_URL="http://127.0.0.1:1")
