@@ -48,6 +48,7 @@ class Prompt(TypedDict):
     user_request: NotRequired[str | None]
     tool_choice: NotRequired[str | None]
     tools: NotRequired[list[OfferedTool] | None]
+    given: NotRequired[list[str] | None]
 
 
 class ShownResult(TypedDict):
@@ -56,6 +57,9 @@ class ShownResult(TypedDict):
     is_error: NotRequired[bool | None]
     result_digest: NotRequired[str | None]
     excerpt: NotRequired[str | None]
+
+
+BlindSpot = Literal["earlier_turns", "unplaced_call", "unread_record", "compacted", "unrecognized"]
 
 
 class ModelOutput(TypedDict):
@@ -76,6 +80,9 @@ class ModelOutput(TypedDict):
     turn_ended: NotRequired[bool]
     prompt: NotRequired[Prompt | None]
     shown: NotRequired[list[ShownResult] | None]
+    key_id: NotRequired[str | None]
+    blind_spot: NotRequired[BlindSpot | None]
+    stopped: NotRequired[bool]
 
 
 Phase = Literal[
@@ -124,6 +131,7 @@ class ToolRequest(TypedDict):
     syntax_valid: NotRequired[bool | None]
     schema_valid: NotRequired[bool | None]
     detail: NotRequired[RequestDetail | None]
+    key_id: NotRequired[str | None]
 
 
 class Permission(TypedDict):
@@ -162,6 +170,7 @@ class ExecutionStart(TypedDict):
     permission: NotRequired[Permission | None]
     environment: NotRequired[Environment | None]
     definition: NotRequired[ToolDefinition | None]
+    key_id: NotRequired[str | None]
 
 
 Outcome = Literal["succeeded", "accepted", "failed", "unknown", "unrecognized"]
@@ -216,6 +225,7 @@ class ExecutionEnd(TypedDict):
     result_digest: NotRequired[str | None]
     error: NotRequired[ExecutionError | None]
     detail: NotRequired[EndDetail | None]
+    key_id: NotRequired[str | None]
 
 
 VerificationOutcome = Literal["passed", "failed", "inconclusive", "unrecognized"]
@@ -244,6 +254,7 @@ class Verification(TypedDict):
     outcome: VerificationOutcome
     checks: NotRequired[list[Check]]
     note: NotRequired[str | None]
+    key_id: NotRequired[str | None]
 
 
 Effect = Literal["read", "write", "destructive", "unrecognized"]
@@ -316,6 +327,11 @@ class ClaimRecord(TypedDict):
     verdict: Verdict
     reason: str | None
     calls: list[str]
+    kind: str
+    rule: str | None
+    expected: str | None
+    observed: str | None
+    stopped: bool
 
 
 Severity = Literal["info", "warning", "critical", "unrecognized"]
@@ -364,6 +380,8 @@ class AnomalyRecord(TypedDict):
     advice: str
     due_at: int
     resolved_at: int | None
+    expected: str | None
+    observed: str | None
 
 
 class DeadLetter(TypedDict):

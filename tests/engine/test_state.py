@@ -170,9 +170,11 @@ def test_the_first_state_format_opens_whole():
     engine = restored({key.encode(): b64decode(value) for key, value in sample.items()})
     recap = Script("expired", start_ms=START_MS + 30_000)
     engine.add(recap.answer("I created the ticket."), recap.now_ms)
-    # What it had published is not published again, and its open call still has its deadline.
+    # Only records that have gained fields come again, and its open call still has its deadline.
     records = engine.advance(START_MS + 61_000)
     assert sorted((r["conversation_id"], r["type"], r["reason"]) for r in records) == [
         ("conversation-1", "anomalies", "deadline"),
+        ("conversation-1", "anomalies", "verification_failed"),
+        ("conversation-1", "claims", "verification_failed"),
         ("expired", "claims", "history_expired"),
     ]

@@ -131,6 +131,11 @@ def _claim_record(
         "calls": [],
         "verdict": "not_checkable",
         "reason": None,
+        "kind": "action",
+        "rule": None,
+        "expected": None,
+        "observed": None,
+        "stopped": False,
         "revision": 0,
     }
 

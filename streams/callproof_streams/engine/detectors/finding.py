@@ -17,6 +17,8 @@ class Finding(Struct, frozen=True, gc=False):
     evidence: Sequence[Fact]
     due_ms: int
     confirmed: bool = True
+    expected: str | None = None
+    observed: str | None = None
 
 
 def duration(ms: int) -> str:

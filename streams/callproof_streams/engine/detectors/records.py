@@ -91,6 +91,8 @@ def anomaly_record(
         "claim": claim_id,
         "evidence": list(evidence)[:MAX_EVENT_IDS],
         "summary": finding.summary,
+        "expected": finding.expected,
+        "observed": finding.observed,
         "advice": diagnosis.advice,
         "due_at": finding.due_ms * 1000,
         "resolved_at": None,
