@@ -16,7 +16,7 @@ from clickhouse_connect.driver import Client
 
 from benchmarks.report import Figure, report
 from callproof_connectors.clickhouse import ClickHouseSettings, connect, migrate
-from callproof_connectors.clickhouse.rows import TABLES
+from callproof_connectors.clickhouse.rows import SINK_TABLES
 from tests.support.grafana import expand, queries
 
 DAY = 86_400
@@ -99,7 +99,7 @@ def fill(client: Client, calls: int, days: int, end: int) -> None:
             )
 
     # Merges would run during the timings. Without them, each older day stays in a few parts.
-    for table in TABLES:
+    for table in SINK_TABLES:
         client.command(f"SYSTEM STOP MERGES {table}")
     daily = calls // days
     for day in range(days - 1):

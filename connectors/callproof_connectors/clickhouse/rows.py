@@ -17,7 +17,9 @@ Row = dict[str, Any]
 EVENTS = "stored_events"
 DEAD_LETTERS = "stored_dead_letters"
 _RESULT_TABLES = {name: f"stored_{name}" for name in topics.RESULTS}
-TABLES = (EVENTS, *_RESULT_TABLES.values(), DEAD_LETTERS)
+TRIAGE = "stored_triage"
+SINK_TABLES = (EVENTS, *_RESULT_TABLES.values(), DEAD_LETTERS)
+TABLES = (*SINK_TABLES, TRIAGE)
 
 # Fields that have columns. Whatever else an event holds, now or in a later schema, is a detail.
 _NOT_DETAILS = {
@@ -30,7 +32,7 @@ _NOTHING: Row = {}
 
 
 def rows_by_table(batch: Batch) -> dict[str, list[Row]]:
-    tables: dict[str, list[Row]] = {name: [] for name in TABLES}
+    tables: dict[str, list[Row]] = {name: [] for name in SINK_TABLES}
     for _, _, _, timestamp_ms, record in batch.records:
         if record["type"] == topics.DEAD_LETTERS:
             tables[DEAD_LETTERS].append(_dead_letter_row(record))

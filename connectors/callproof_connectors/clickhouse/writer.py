@@ -5,7 +5,7 @@ from typing import Any
 from clickhouse_connect.driver import Client
 
 from callproof_connectors.clickhouse.erasure import Erasures
-from callproof_connectors.clickhouse.rows import TABLES, Row, rows_by_table
+from callproof_connectors.clickhouse.rows import SINK_TABLES, Row, rows_by_table
 from callproof_connectors.clickhouse.schema import check_schema
 from callproof_connectors.kafka.consuming import Batch
 from callproof_schemas.limits import YEAR_2100_MICROS
@@ -22,7 +22,7 @@ class Writer:
         check_schema(client)
         self._client = client
         self._erasures = Erasures(client)
-        self._columns = {table: _column_types(client, table) for table in TABLES}
+        self._columns = {table: _column_types(client, table) for table in SINK_TABLES}
 
     def write(self, batch: Batch) -> dict[str, int]:
         """Returns the number of rows written to each table. Raises `ClickHouseError`."""

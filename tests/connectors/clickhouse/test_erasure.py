@@ -32,7 +32,7 @@ def test_a_conversation_is_erased_and_a_replay_does_not_undo_it(clickhouse):
 
     erased = erase(clickhouse, conversations=[ODD])
 
-    assert (erased.conversations, list(erased.rows.values())) == (1, [1] * 5)
+    assert (erased.conversations, list(erased.rows.values())) == (1, [1] * 5 + [0])
     assert counts(clickhouse, "stored_") == [1] * 5
     for sink in (writer, Writer(clickhouse)):
         sink.write(batch_of(conversation(ODD, at=NOW + DAY)))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from callproof_connectors.clickhouse import StorageError, check_schema, migrate, schema
+from callproof_connectors.clickhouse import StorageError, check_schema, migrate, retention, schema
 from callproof_connectors.clickhouse.retention import Retention
-from callproof_connectors.clickhouse.rows import rows_by_table
+from callproof_connectors.clickhouse.rows import SINK_TABLES, rows_by_table
 from callproof_connectors.clickhouse.writer import Writer
 from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
@@ -140,6 +140,7 @@ def test_rows_of_the_first_release_survive_the_later_migrations(chdb_settings, m
     first_release = schema.migrations()[:2]
     with new_database(chdb_settings, migrated=False) as client:
         monkeypatch.setattr(schema, "migrations", lambda: first_release)
+        monkeypatch.setattr(retention, "TABLES", SINK_TABLES)
         migrate(client)
         monkeypatch.undo()
         for view, row in sample.items():
@@ -181,7 +182,7 @@ def test_a_retention_stays_until_it_is_changed_and_an_interrupted_change_is_fini
 
     assert migrate(clickhouse).retention == Retention(14, 14)
     with_ttl = [each for each in definitions(clickhouse) if "toIntervalDay" in each]
-    assert len(with_ttl) == 5
+    assert len(with_ttl) == 6
     assert not any("Day(90)" in each or "Day(30)" in each for each in with_ttl)
     with pytest.raises(ValueError, match="cannot be kept longer than identifiers"):
         migrate(clickhouse, content_days=15)

@@ -1,7 +1,7 @@
 -- What a check on a claim expected and observed.
 
 ALTER TABLE stored_claims
-    ADD COLUMN IF NOT EXISTS kind LowCardinality(String) DEFAULT 'action',
+    ADD COLUMN IF NOT EXISTS kind LowCardinality(String),
     ADD COLUMN IF NOT EXISTS rule LowCardinality(String),
     ADD COLUMN IF NOT EXISTS expected String COMMENT 'content' CODEC(ZSTD),
     ADD COLUMN IF NOT EXISTS observed String COMMENT 'content' CODEC(ZSTD),
