@@ -332,6 +332,7 @@ class ClaimRecord(TypedDict):
     expected: str | None
     observed: str | None
     stopped: bool
+    retracted: bool
 
 
 Severity = Literal["info", "warning", "critical", "unrecognized"]

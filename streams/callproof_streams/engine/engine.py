@@ -272,7 +272,7 @@ def _page_key(conversation_id: str, page: int) -> bytes:
 
 
 def latest(records: Iterable[Result]) -> list[Result]:
-    """The highest revision of each record, in order of first sight, without retracted calls."""
+    """The highest revision of each record, in order of first sight, without those retracted."""
     current: dict[str, Result] = {}
     for record in records:
         known = current.get(record["id"])

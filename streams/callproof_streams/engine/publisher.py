@@ -102,7 +102,7 @@ class Publisher:
             self._pages.note_published(scope, id_, None)
             if record["type"] == topics.ANOMALIES:
                 changes[id_] = record | {"status": "resolved", "resolved_at": moment.now_ms * 1000}
-            elif record["type"] == topics.CALLS:
+            else:
                 changes[id_] = record | {"retracted": True}
 
 

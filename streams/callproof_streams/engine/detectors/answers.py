@@ -136,6 +136,7 @@ def _claim_record(
         "expected": None,
         "observed": None,
         "stopped": False,
+        "retracted": False,
         "revision": 0,
     }
 
