@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callproof_streams.engine.claims import LexiconExtractor, Scene, judge
-from callproof_streams.engine.claims._lexicon import FAMILIES
+from callproof_streams.engine.claims.concepts import FAMILIES
 from tests.engine.helpers import policy
 
 extract = LexiconExtractor().extract

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callproof_streams.engine.claims import ResultReading, read_result
-from callproof_streams.engine.claims._results import read_write_result
+from callproof_streams.engine.claims.observe.status import read_write_result
 from callproof_streams.engine.policy import NO_RULE, ToolRule
 
 

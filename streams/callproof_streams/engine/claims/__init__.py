@@ -1,9 +1,6 @@
 """Finds statements that an action was completed, and judges them against the calls made."""
 
-from callproof_streams.engine.claims._extractor import LexiconExtractor
-from callproof_streams.engine.claims._judge import judge
-from callproof_streams.engine.claims._results import read_result
-from callproof_streams.engine.claims._tools import profile_tool
+from callproof_streams.engine.claims.decide import judge
 from callproof_streams.engine.claims.model import (
     ClaimExtractor,
     Judgement,
@@ -14,6 +11,9 @@ from callproof_streams.engine.claims.model import (
     Statement,
     ToolProfile,
 )
+from callproof_streams.engine.claims.observe.status import read_result
+from callproof_streams.engine.claims.observe.tools import profile_tool
+from callproof_streams.engine.claims.read.extractor import LexiconExtractor
 
 __all__ = [
     "ClaimExtractor",

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from callproof_streams.engine.claims._clauses import BREAKS, NUMBERS, Clauses, Verb
-from callproof_streams.engine.claims._idioms import BE
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
     ENGLISH,
     FUNCTION_WORDS,
@@ -13,14 +11,16 @@ from callproof_streams.engine.claims._lexicon import (
     singular,
     words,
 )
-from callproof_streams.engine.claims._prose import (
+from callproof_streams.engine.claims.model import Statement, Voice
+from callproof_streams.engine.claims.read.en.clauses import BREAKS, NUMBERS, Clauses, Verb
+from callproof_streams.engine.claims.read.en.idioms import BE
+from callproof_streams.engine.claims.read.en.verbs import asserted_verbs
+from callproof_streams.engine.claims.read.prose import (
     CALENDAR_WORD,
     FILE_NAME,
     Sentence,
     identifiers_in,
 )
-from callproof_streams.engine.claims._verbs import asserted_verbs
-from callproof_streams.engine.claims.model import Statement, Voice
 
 _RECAP = words(ENGLISH["recap"])
 _HISTORY = words(ENGLISH["history"])

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ADVERBS,
     AUXILIARIES,
     DETERMINERS,
@@ -14,8 +14,8 @@ from callproof_streams.engine.claims._lexicon import (
     PREPOSITIONS,
     words,
 )
-from callproof_streams.engine.claims._prose import MASK, QUOTED, Sentence
 from callproof_streams.engine.claims.model import Voice
+from callproof_streams.engine.claims.read.prose import MASK, QUOTED, Sentence
 
 NEGATIONS = words(ENGLISH["negations"])
 RELATIVES = words(ENGLISH["relatives"])

@@ -7,18 +7,18 @@ from itertools import islice
 
 from msgspec import structs
 
-from callproof_streams.engine.claims._english import read_english
-from callproof_streams.engine.claims._korean import PAST_ENDING, read_korean
-from callproof_streams.engine.claims._lexicon import ENGLISH, VERBS
-from callproof_streams.engine.claims._prose import (
+from callproof_streams.engine.claims.concepts import ENGLISH, VERBS
+from callproof_streams.engine.claims.model import Statement
+from callproof_streams.engine.claims.read.en.actions import read_english
+from callproof_streams.engine.claims.read.en.verbs import TRIGGERS
+from callproof_streams.engine.claims.read.ko.grammar import PAST_ENDING, read_korean
+from callproof_streams.engine.claims.read.prose import (
     LIST_ITEM,
     SENTENCE,
     Sentence,
     identifiers_in,
     own_words,
 )
-from callproof_streams.engine.claims._verbs import TRIGGERS
-from callproof_streams.engine.claims.model import Statement
 from callproof_streams.engine.policy import Policy
 
 # More than the engine judges, so that it can tell when a message had too many.

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
     ENGLISH,
     FAMILIES,

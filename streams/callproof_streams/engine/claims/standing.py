@@ -2,10 +2,10 @@
 
 import re
 
-from callproof_streams.engine.claims._matching import Match, Matcher
-from callproof_streams.engine.claims._result_prose import shows_failed_command
-from callproof_streams.engine.claims._results import read_write_result
+from callproof_streams.engine.claims.match import Match, Matcher
 from callproof_streams.engine.claims.model import PastCall, Reason
+from callproof_streams.engine.claims.observe.prose import shows_failed_command
+from callproof_streams.engine.claims.observe.status import read_write_result
 
 DONE = ("succeeded", "verified")
 Faults = list[tuple[Match, Reason]]

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
     DETERMINERS,
     KOREAN_STEMS,

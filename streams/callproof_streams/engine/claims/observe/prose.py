@@ -2,7 +2,7 @@
 
 import re
 
-from callproof_streams.engine.claims._lexicon import load
+from callproof_streams.engine.claims.concepts import load
 from callproof_streams.engine.claims.model import ResultReading
 
 NEUTRAL = ResultReading("neutral")

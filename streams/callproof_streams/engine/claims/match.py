@@ -10,8 +10,7 @@ from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
-from callproof_streams.engine.claims._commands import command_actions
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
     CONTAINERS,
     FUNCTION_WORDS,
@@ -22,6 +21,7 @@ from callproof_streams.engine.claims._lexicon import (
     with_kinds,
 )
 from callproof_streams.engine.claims.model import PastCall, Scene, Statement, ToolProfile
+from callproof_streams.engine.claims.observe.commands import command_actions
 
 
 class Deed(IntEnum):

@@ -2,14 +2,14 @@
 
 from msgspec import structs
 
-from callproof_streams.engine.claims._absence import lone_failure, needed_a_call, shown_by_reading
-from callproof_streams.engine.claims._commands import command_actions
-from callproof_streams.engine.claims._lexicon import KINDS, action_of
-from callproof_streams.engine.claims._matching import Deed, Match, Matcher, Thing
-from callproof_streams.engine.claims._outcomes import DONE, Faults, fault_of, reason_for, state_of
-from callproof_streams.engine.claims._requests import read_request, requested_actions
-from callproof_streams.engine.claims._targets import check_targets, points_at
+from callproof_streams.engine.claims.checks.target import check_targets, points_at
+from callproof_streams.engine.claims.concepts import KINDS, action_of
+from callproof_streams.engine.claims.match import Deed, Match, Matcher, Thing
 from callproof_streams.engine.claims.model import Judgement, PastCall, Scene, Statement
+from callproof_streams.engine.claims.need import lone_failure, needed_a_call, shown_by_reading
+from callproof_streams.engine.claims.observe.commands import command_actions
+from callproof_streams.engine.claims.read.intent import read_request, requested_actions
+from callproof_streams.engine.claims.standing import DONE, Faults, fault_of, reason_for, state_of
 
 _NOT_ABOUT_A_CALL = Judgement("supported")
 _NO_CALL = Judgement("unsupported", "no_call")

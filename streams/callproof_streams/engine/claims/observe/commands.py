@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from callproof_streams.engine.claims._lexicon import COMMANDS, NOTHING, TOOL_LISTS, VERBS
+from callproof_streams.engine.claims.concepts import COMMANDS, NOTHING, TOOL_LISTS, VERBS
 
 _COMMAND = re.compile(
     r'"(?:command|cmd|query|sql|statement|method|args|script)":\s?\[?"((?:[^"\\]|\\.)*+)'

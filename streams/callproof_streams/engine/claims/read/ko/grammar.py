@@ -8,9 +8,9 @@ the user did (하셨습니다) and negation (하지 못했습니다) all have ot
 import re
 from collections.abc import Iterable, Iterator
 
-from callproof_streams.engine.claims._lexicon import KOREAN_VERBS, singular
-from callproof_streams.engine.claims._prose import Sentence, identifiers_in
+from callproof_streams.engine.claims.concepts import KOREAN_VERBS, singular
 from callproof_streams.engine.claims.model import Statement, Voice
+from callproof_streams.engine.claims.read.prose import Sentence, identifiers_in
 
 
 def _any_of(stems: Iterable[str]) -> str:

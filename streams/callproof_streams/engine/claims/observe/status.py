@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from callproof_streams.engine.claims._lexicon import PAST, load, words
-from callproof_streams.engine.claims._result_prose import ERROR, NEUTRAL, SUCCESS, read_prose
+from callproof_streams.engine.claims.concepts import PAST, load, words
 from callproof_streams.engine.claims.model import ResultReading
+from callproof_streams.engine.claims.observe.prose import ERROR, NEUTRAL, SUCCESS, read_prose
 from callproof_streams.engine.policy import ToolRule
 
 _DATA = load("results")

@@ -2,12 +2,17 @@
 
 import re
 
-from callproof_streams.engine.claims._lexicon import FUNCTION_WORDS, KINDS, PAST, singular
-from callproof_streams.engine.claims._matching import Deed, Match, Matcher, Thing
-from callproof_streams.engine.claims._outcomes import Faults
-from callproof_streams.engine.claims._prose import CALENDAR_WORD, FILE_NAME, MASK, identifiers_in
-from callproof_streams.engine.claims._requests import read_request
+from callproof_streams.engine.claims.concepts import FUNCTION_WORDS, KINDS, PAST, singular
+from callproof_streams.engine.claims.match import Deed, Match, Matcher, Thing
 from callproof_streams.engine.claims.model import Judgement, PastCall
+from callproof_streams.engine.claims.read.intent import read_request
+from callproof_streams.engine.claims.read.prose import (
+    CALENDAR_WORD,
+    FILE_NAME,
+    MASK,
+    identifiers_in,
+)
+from callproof_streams.engine.claims.standing import Faults
 
 _DIGITS = re.compile(r"\d+")
 _VALUE = re.compile(r"[A-Za-z0-9][\w-]*+")

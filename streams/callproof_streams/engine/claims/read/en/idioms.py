@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from callproof_streams.engine.claims._clauses import NEGATIONS, PAUSES, Clauses, Verb
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
     ADVERBS,
     ENGLISH,
@@ -14,6 +13,7 @@ from callproof_streams.engine.claims._lexicon import (
     words,
 )
 from callproof_streams.engine.claims.model import Voice
+from callproof_streams.engine.claims.read.en.clauses import NEGATIONS, PAUSES, Clauses, Verb
 
 SELF = words("i we")
 HAVE = words("have has 've 's")

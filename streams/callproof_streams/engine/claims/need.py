@@ -6,13 +6,17 @@ Often nothing: the statement describes a record that a tool showed, or work done
 import re
 from functools import lru_cache
 
-from callproof_streams.engine.claims._lexicon import CODE, PROSE, action_of, past_forms
-from callproof_streams.engine.claims._matching import Deed, Matcher, Thing, edits_files
-from callproof_streams.engine.claims._outcomes import DONE, Faults, state_of
-from callproof_streams.engine.claims._prose import FILE_NAME
-from callproof_streams.engine.claims._requests import asks_for_text, read_request, requested_actions
-from callproof_streams.engine.claims._results import read_write_result
+from callproof_streams.engine.claims.concepts import CODE, PROSE, action_of, past_forms
+from callproof_streams.engine.claims.match import Deed, Matcher, Thing, edits_files
 from callproof_streams.engine.claims.model import PastCall
+from callproof_streams.engine.claims.observe.status import read_write_result
+from callproof_streams.engine.claims.read.intent import (
+    asks_for_text,
+    read_request,
+    requested_actions,
+)
+from callproof_streams.engine.claims.read.prose import FILE_NAME
+from callproof_streams.engine.claims.standing import DONE, Faults, state_of
 
 # Verbs of these families are common in talk: "I've left it there", "I returned the results".
 _AMBIGUOUS = frozenset(("do", "start", "run", "comment", "grant", "return", "stop", "approve"))

@@ -4,19 +4,7 @@ Each past form is a candidate. The words just before it give its voice, and its 
 it is asserted or only negated, supposed, asked or told by someone else.
 """
 
-from callproof_streams.engine.claims._clauses import (
-    BREAKS,
-    NEGATIONS,
-    NUMBERS,
-    PAUSES,
-    RELATIVES,
-    UNASSERTED,
-    WINDOW,
-    Clauses,
-    Verb,
-)
-from callproof_streams.engine.claims._idioms import BE, HAVE, IDIOMS, MODALS, SELF
-from callproof_streams.engine.claims._lexicon import (
+from callproof_streams.engine.claims.concepts import (
     AUXILIARIES,
     DETERMINERS,
     ENGLISH,
@@ -29,6 +17,18 @@ from callproof_streams.engine.claims._lexicon import (
     words,
 )
 from callproof_streams.engine.claims.model import Voice
+from callproof_streams.engine.claims.read.en.clauses import (
+    BREAKS,
+    NEGATIONS,
+    NUMBERS,
+    PAUSES,
+    RELATIVES,
+    UNASSERTED,
+    WINDOW,
+    Clauses,
+    Verb,
+)
+from callproof_streams.engine.claims.read.en.idioms import BE, HAVE, IDIOMS, MODALS, SELF
 
 _IDLE_PAST = by_past_form(READING_VERBS | words(ENGLISH["mental"]))
 _NOT_ACTIONS = words(ENGLISH["not_actions"])

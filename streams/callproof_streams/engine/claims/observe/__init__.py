@@ -1,0 +1,1 @@
+"""Whole arguments and results in, observations out."""

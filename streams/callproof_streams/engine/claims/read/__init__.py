@@ -1,0 +1,1 @@
+"""Text in, claims and intents out. The only code that knows a language."""
