@@ -21,6 +21,6 @@ def masker_options(function: Command) -> Command:
     @setting("--digest-key", help="Secret key of digests and masks. Use the one your agents use.")
     @functools.wraps(function)
     def with_masker(masking: Mode, digest_key: str | None, **arguments: Any) -> Any:
-        return function(**arguments, masker=Masker(mode=masking, key=digest_key))
+        return function(**arguments, masker=Masker.from_env(mode=masking, key=digest_key))
 
     return with_masker

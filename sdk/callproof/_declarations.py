@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from callproof._safety import never_raises
+from callproof_formats.masking import Masker
 from callproof_formats.masking.content import Content, parse
+from callproof_schemas.digest_key import PUBLIC_KEY
 from callproof_schemas.records import ToolDefinition
 
 if TYPE_CHECKING:
@@ -24,7 +26,8 @@ class Declaration:
         if self.key_of is None:
             return None
         operation = [ledger.conversation_id, self.name, self.key_of(parse(arguments or "{}"))]
-        return ledger.runtime.config.masker.digest(operation)
+        masker = ledger.runtime.config.masker
+        return (Masker(key=PUBLIC_KEY) if masker.key.is_generated else masker).digest(operation)
 
 
 declared: dict[str, Declaration] = {}

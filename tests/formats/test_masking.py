@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from callproof_formats.masking import Masker
 from callproof_schemas.codec import Codec
+from callproof_schemas.digest_key import PUBLIC_KEY
 from callproof_schemas.models import parse_event
 
 masker = Masker(key="test")
@@ -167,8 +168,8 @@ def test_digests_ignore_layout_and_see_through_masks():
     assert masker.mask(end("bob@example.com"))["result_digest"] == masker.digest("bob@example.com")
 
 
-def test_processes_without_a_key_agree_and_stored_digests_never_change():
-    assert Masker().digest({"a": 1}) == "633235446d7e317d95089c91fa36954a"
+def test_stored_digests_never_change():
+    assert Masker(key=PUBLIC_KEY).digest({"a": 1}) == "633235446d7e317d95089c91fa36954a"
 
 
 def test_a_subject_can_be_found_again():

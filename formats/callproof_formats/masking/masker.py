@@ -20,6 +20,7 @@ from callproof_formats.masking.content import (
 )
 from callproof_formats.masking.scrubber import Scrubber
 from callproof_schemas import topics
+from callproof_schemas.digest_key import PROCESS_KEY, DigestKey, load_digest_key
 from callproof_schemas.limits import MAX_EVENT_BYTES, MAX_LABEL_CHARS, MAX_NAME_CHARS
 from callproof_schemas.records import Event, Labels, ModelOutput
 
@@ -31,21 +32,18 @@ NOTE_CHARS = 2048
 EXCERPT_CHARS = 512
 _MAX_ENTRIES = 64
 
-# Without a key, every process must still agree: a random one would make equal arguments differ.
-_PUBLIC_KEY = "callproof"
-
 # Made by programs, and many: masking them would cost much and find nothing.
 _IDS = frozenset(
     {"event_id", "producer_id", "execution_id", "response_id", "item_id", "trace_id"}
     | {"call_id", "former_call_id", "parent_call_id"}
-    | {"arguments_digest", "result_digest", "schema_version"}
+    | {"arguments_digest", "result_digest", "schema_version", "key_id"}
 )
 _NAMES = frozenset(
     {"conversation_id", "request_id", "subject", "idempotency_key"}
     | {"agent", "model", "tool", "name", "tool_choice"}
 )
 _PLAIN = frozenset(
-    {"type", "phase", "executor", "outcome", "finish", "category", "output_check"}
+    {"type", "phase", "executor", "outcome", "finish", "category", "output_check", "blind_spot"}
     | {"occurred_at", "seq", "attempt"}
 )
 _CONTENT = {
@@ -61,14 +59,14 @@ _MAPS = frozenset({"attributes", "versions", "os_permissions"})
 class Masker:
     """Safe to share between threads."""
 
-    def __init__(self, *, mode: Mode = "masked", key: str | None = None) -> None:
+    def __init__(self, *, mode: Mode = "masked", key: DigestKey | str = PROCESS_KEY) -> None:
         if mode not in MODES:
             raise ValueError(f"masking must be one of {', '.join(MODES)}, not {mode!r}")
         self.mode = mode
-        self.has_key = bool(key)
-        secret = hashlib.blake2b(os.fsencode(key or _PUBLIC_KEY)).digest()
+        self.key = DigestKey(key) if isinstance(key, str) else key
+        secret = hashlib.blake2b(os.fsencode(self.key.secret)).digest()
         self._hash = hashlib.blake2b(key=secret, digest_size=16)
-        self.key_id = self._digest(b"key id")[:8]
+        self.key_id = ("local-" if self.key.is_generated else "") + self._digest(b"key id")[:8]
         self._scrubber = Scrubber(self._digest)
         self._short = lru_cache(maxsize=4096)(self._short_text)
         self._identifier = lru_cache(maxsize=4096)(self.identifier)
@@ -78,12 +76,13 @@ class Masker:
         """Reads `CALLPROOF_MASKING` and `CALLPROOF_DIGEST_KEY` for what is not given."""
         return cls(
             mode=mode or cast(Mode, os.environ.get("CALLPROOF_MASKING") or "masked"),
-            key=key or os.environ.get("CALLPROOF_DIGEST_KEY"),
+            key=load_digest_key(key),
         )
 
     def mask(self, event: Event) -> Event:
         """Returns a copy that is fit to publish."""
         masked = cast(Event, self._record(event))
+        masked["key_id"] = masked.get("key_id") or self.key_id
         if labels := masked.get("labels"):
             _fit_labels(labels)
         if masked["type"] == topics.MODEL_OUTPUT:

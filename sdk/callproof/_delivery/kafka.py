@@ -42,8 +42,6 @@ class KafkaDestination:
         self._stopping = threading.Event()
         self._sender = threading.Thread(target=self._run, name="callproof-sender", daemon=True)
         self._sender.start()
-        if not config.masker.has_key:
-            warn("CALLPROOF_DIGEST_KEY is not set, so masked values can be found by guessing")
 
     def check(self, event: Event) -> None:
         """The sender's Avro encoding is the check."""
