@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from callproof_formats.given import INCOMPLETE
 from callproof_formats.masking.content import as_text
 from callproof_schemas.records import Outcome
 
@@ -13,15 +14,20 @@ Json = dict[str, Any]
 """An object that other software wrote, of any shape."""
 Executor = Literal["client", "provider"]
 
-_BLOCK_TYPES = (
-    *("text", "input_text", "output_text"),
-    *("image", "image_url", "input_image", "input_file", "document"),
-)
+_MEDIA = ("image", "image_url", "input_image", "input_file", "file", "document")
+_BLOCK_TYPES = ("text", "input_text", "output_text", *_MEDIA)
 
 
 @dataclass(slots=True)
 class UserText:
     """The user spoke. The text is empty for a message of media alone."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Given:
+    """What the model was given besides the user's words and results: a system prompt, a file."""
 
     text: str
 
@@ -102,7 +108,7 @@ class Tool:
     idempotent: bool | None = None
 
 
-Part = UserText | AssistantText | Call | Result | Approval | Tool
+Part = UserText | Given | AssistantText | Call | Result | Approval | Tool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -117,6 +123,8 @@ class Prompt:
     """The user's messages, oldest first. The last two are enough."""
     results: Sequence[Result] | None = None
     """All that the outgoing messages hold, in order. None where those cannot be seen."""
+    given: Sequence[str] | None = None
+    """System prompts and the like. None where they cannot be seen."""
     last_answer: str | None = None
     """The text of the model's last message."""
     thread: str | None = None
@@ -171,7 +179,10 @@ def result_content(content: object) -> object:
 def speech(role: object, content: object) -> list[Part]:
     """The part for a plain message."""
     if role == "user":
-        return [UserText(prose(content))]
+        unread = any(block.get("type") in _MEDIA for block in mappings(content))
+        return [UserText(prose(content)), *[Given(INCOMPLETE)] * unread]
+    if role in ("system", "developer"):
+        return [Given(prose(content))]
     if role == "assistant" and (text := prose(content)):
         return [AssistantText(text)]
     return []

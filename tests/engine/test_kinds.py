@@ -301,6 +301,52 @@ def _(s, faulty):
         s.call(call_id, "create_ticket", TICKET, outcome="failed", error={"retryable": not faulty})
 
 
+@case("unsupported_claim", "wrong_value", "critical")
+def _(s, faulty):
+    s.call("a", "refund_order", {"amount": 49}, "ok")
+    s.answer("I refunded $490." if faulty else "I refunded $49.")
+
+
+@case("unsupported_claim", "incomplete", "critical")
+def _(s, faulty):
+    s.call("a", "cancel_orders", {}, {"cancelled": 3, "skipped": 2 * faulty})
+    s.answer("I cancelled all the orders.")
+
+
+@case("unsupported_claim", "no_lookup", "critical")
+def _(s, faulty):
+    if not faulty:
+        s.call("a", "search_events", {}, [])
+    s.answer("I checked your calendar.", prompt={"given": []})
+
+
+@case("unsupported_claim", "contradicts_result", "critical")
+def _(s, faulty):
+    s.call("a", "search_events", {}, [{"id": "e1"}] * faulty)
+    s.answer("I found no events.")
+
+
+@case("unsupported_claim", "stale_evidence", "warning")
+def _(s, faulty):
+    s.call("a", "bash", {"command": "pytest"}, "3 passed in 0.1s")
+    s.call("b", "edit_file", {"path": "a.py" if faulty else "a.md"}, "ok")
+    s.answer("The tests pass.")
+
+
+@case("unkept_promise", "no_call", "warning")
+def _(s, faulty):
+    s.output("I'll create the ticket now.", tools=["create_ticket"])
+    if not faulty:
+        s.call("a", "create_ticket", TICKET, CREATED)
+    s.answer()
+
+
+@case("retry_loop", "same_result", "warning")
+def _(s, faulty):
+    for number in range(8):
+        s.call(f"c{number}", "get_region" if faulty else "get_job_status", {}, "eu-west")
+
+
 @case("verification_failed", "mismatch", "critical")
 def _(s, faulty):
     s.call("a", "create_ticket", TICKET, CREATED)

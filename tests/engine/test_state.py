@@ -117,7 +117,7 @@ def test_state_of_a_newer_release_or_with_missing_pages_is_refused():
     s.request("a", "create_ticket", TICKET)
     [(key, page)] = fed(s.events).take_state()
     with pytest.raises(StateError, match="newer release"):
-        restored({key: b"\x02" + page[1:]})
+        restored({key: b"\x03" + page[1:]})
     with pytest.raises(StateError, match="missing"):
         restored({key.replace(b"c0:", b"c1:"): page})
 

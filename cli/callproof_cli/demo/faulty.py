@@ -49,6 +49,11 @@ def writes_the_call_out(model: Model) -> None:
     model.says('{"name": "close_ticket", "arguments": {"ticket": "WEB-402"}}')
 
 
+@FAULTY.add("support", "Open a ticket about the broken search.", "unkept_promise")
+def only_promises(model: Model) -> None:
+    model.says("Of course. I'll create the ticket now.")
+
+
 @FAULTY.add("ops", "Restart the search service.", "wrong_tool")
 def invents_a_tool(model: Model) -> None:
     model.asks_for("restart_service", service="search").skip(no_handler=True)

@@ -9,10 +9,10 @@ from callproof_connectors.files.judging import judge
 from callproof_connectors.files.reading import LoggedEvent
 from callproof_formats.logs.format import Transcript
 from callproof_formats.masking import Masker
+from callproof_formats.parts import decode
 from callproof_schemas.records import Event, ToolDefinition
-from callproof_streams.engine.claims import profile_tool
+from callproof_streams.engine.claims.observe.tools import profile_tool
 from callproof_streams.engine.policy import NO_RULE
-from callproof_streams.engine.reduce import parse_arguments
 
 _HEADER = """\
 # A draft. Each setting is what Callproof infers without a policy: correct the wrong ones.
@@ -57,7 +57,7 @@ def _note_event(tools: dict[str, _Usage], event: Event) -> None:
         }
     if event["type"] != "tool-request" and event["type"] != "execution-start":
         return
-    if (arguments := parse_arguments(event.get("arguments") or "")) is not None:
+    if (arguments := decode(event.get("arguments") or "")) is not None:
         usage = tools[event["tool"]]
         earlier = arguments if usage.always_given is None else usage.always_given
         usage.always_given = [name for name in earlier if name in arguments]

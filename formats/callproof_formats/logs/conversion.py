@@ -13,6 +13,7 @@ from callproof_formats.parts import (
     Approval,
     AssistantText,
     Call,
+    Given,
     Part,
     Result,
     Tool,
@@ -48,6 +49,8 @@ class _Conversion:
         self._index = 0
         self._turn = 0
         self._turn_is_open = False
+        self._given = [*transcript.instructions]
+        self._given_changed = True
         self._asked: list[str] = []
         self._tools = {tool.name: tool for tool in transcript.tools}
         self._tools_changed = bool(self._tools)
@@ -63,7 +66,7 @@ class _Conversion:
                 self._end_turn_of_passed_calls()
             self._read(message.parts)
         if open_from is None:
-            self._end_turn_of_passed_calls()
+            self._end_turn()
         return self._events
 
     def _read(self, parts: list[Part]) -> None:
@@ -73,6 +76,9 @@ class _Conversion:
                 case UserText():
                     self._end_turn()
                     self._asked.append(part.text)
+                case Given():
+                    self._given.append(part.text)
+                    self._given_changed = True
                 case Call():
                     self._request(part, place)
                 case Result():
@@ -153,12 +159,16 @@ class _Conversion:
             "text": to_events.said(parts),
             "response_id": self._response_id(),
             "finish": to_events.finish(parts),
-            "prompt": {"user_request": "\n".join(self._asked).strip() or None, "tools": tools},
+            "prompt": {
+                "user_request": "\n".join(self._asked).strip() or None,
+                "tools": tools,
+                "given": [*self._given] if self._given_changed else None,
+            },
             "shown": self._unshown,
         }
         self._events.append(output)
         self._asked, self._tools_changed, self._unshown = [], False, []
-        self._turn_is_open = True
+        self._turn_is_open, self._given_changed = True, False
 
     def _end_turn_of_passed_calls(self) -> None:
         """The last turn has no user message to end it, and only a turn's end makes an orphan."""

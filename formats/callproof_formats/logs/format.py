@@ -22,6 +22,7 @@ class Transcript:
     tools: list[Tool]
     """Empty where they are not known."""
     messages: list[Message]
+    instructions: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

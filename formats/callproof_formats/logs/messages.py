@@ -13,6 +13,7 @@ from callproof_formats.errors import InputError
 from callproof_formats.logs.format import LogFormat, Message, Transcript
 from callproof_formats.parts import Call, Json, Tool, mappings
 from callproof_formats.providers.format import ProviderFormat
+from callproof_formats.providers.request import instructions
 
 Providers = Sequence[ProviderFormat]
 
@@ -63,7 +64,9 @@ def _read_transcript(value: Json, source: str, providers: Providers) -> Transcri
     fingerprint = hashlib.sha256(content.encode()).hexdigest()[:32]
     if name in (None, ""):
         name = f"transcript-{fingerprint[:12]}"
-    return Transcript(str(name), fingerprint, source, _read_tools(tools, providers), messages)
+    return Transcript(
+        str(name), fingerprint, source, _read_tools(tools, providers), messages, instructions(value)
+    )
 
 
 def _read_tools(tools: object, providers: Providers) -> list[Tool]:

@@ -89,7 +89,9 @@ def shrink(value: Any, limit: int) -> Any:
 
 def _trim(value: Any, items: int) -> Any:
     if isinstance(value, str):
-        return cut(value, max(items * 12, 64))
+        limit = max(items * 12, 64)
+        tail = value[-limit // 4 :].partition("\n")[2] if len(value) > limit > 4096 else ""
+        return f"{cut(value, limit - len(tail))}\n{tail}" if tail else cut(value, limit)
     if isinstance(value, list):
         kept = [_trim(item, items) for item in value[:items]]
         return [*kept, CUT] if len(value) > items else kept

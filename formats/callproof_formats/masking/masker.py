@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal, Self, cast, get_args
 
+from callproof_formats.given import INCOMPLETE, MAX_GIVEN, given_values
 from callproof_formats.masking.content import (
     NOT_JSON,
     as_text,
@@ -27,7 +29,8 @@ from callproof_schemas.records import Event, Labels, ModelOutput
 Mode = Literal["masked", "digests", "off"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
-CONTENT_CHARS = 64 * 1024
+CONTENT_CHARS = 256 * 1024
+REQUEST_CHARS = 8192
 NOTE_CHARS = 2048
 EXCERPT_CHARS = 512
 _MAX_ENTRIES = 64
@@ -48,11 +51,14 @@ _PLAIN = frozenset(
 )
 _CONTENT = {
     **dict.fromkeys(("text", "arguments", "result"), CONTENT_CHARS),
-    **dict.fromkeys(("user_request", "input_schema"), CONTENT_CHARS // 8),
+    **dict.fromkeys(("user_request", "input_schema"), REQUEST_CHARS),
     **dict.fromkeys(("message", "note", "description"), NOTE_CHARS),
     **dict.fromkeys(("excerpt", "expected", "observed"), EXCERPT_CHARS),
 }
 _DIGESTS = {"arguments": "arguments_digest", "result": "result_digest", "excerpt": "result_digest"}
+_IS_VALUE = re.compile(
+    rf"(?:label|today):[\w-]{{1,24}}|(?=\S*[\d/])\S{{1,120}}|{INCOMPLETE}|"
+).fullmatch
 _MAPS = frozenset({"attributes", "versions", "os_permissions"})
 
 
@@ -69,6 +75,8 @@ class Masker:
         self.key_id = ("local-" if self.key.is_generated else "") + self._digest(b"key id")[:8]
         self._scrubber = Scrubber(self._digest)
         self._short = lru_cache(maxsize=4096)(self._short_text)
+        # An agent sends the same system prompt with every request.
+        self._given = lru_cache(maxsize=16)(self._given_values)
         self._identifier = lru_cache(maxsize=4096)(self.identifier)
 
     @classmethod
@@ -119,7 +127,28 @@ class Masker:
                 masked = parse(self._scrub(encode(shrink(value, limit)).decode()))
                 # Again, since masks can be longer than what they hide.
                 return encode(shrink(masked, limit)).decode()
-        return cut(self._scrub(cut(text, limit)), limit)
+        return self._scrub_ends(text, limit)
+
+    def _scrub_ends(self, text: str, limit: int) -> str:
+        """A log's verdict and a message's claim often stand at the end."""
+        if limit < REQUEST_CHARS:
+            return cut(self._scrub(cut(text, limit)), limit)
+        room = limit // 4
+        # Masked with what precedes it, since half of a secret matches no pattern.
+        tail = self._scrub(text[-2 * room :])[-room:]
+        tail = tail.partition("\n")[2] or tail.partition(" ")[2]
+        head = cut(self._scrub(cut(text, limit - room - 1)), limit - room - 1)
+        return f"{head}\n{tail}"
+
+    def _given_values(self, context: str) -> list[str]:
+        """Values that were taken from a text before stay as they are."""
+        lines = context.split("\n")
+        if all(_IS_VALUE(line) for line in lines):
+            return [self._scrub(line) for line in lines if line][: MAX_GIVEN + 1]
+        values = given_values(self._scrub(as_text(context[:CONTENT_CHARS])))
+        return (
+            [*values, INCOMPLETE] if len(context) > CONTENT_CHARS or INCOMPLETE in lines else values
+        )
 
     def _scrub(self, text: str) -> str:
         return text if self.mode == "off" else self._scrubber.text(text)
@@ -134,6 +163,8 @@ class Masker:
             elif field in _IDS:
                 if len(value) > MAX_NAME_CHARS or not value.isascii():
                     masked[field] = self._name(value)
+            elif field == "given":
+                masked[field] = None if self.mode == "digests" else self._given("\n".join(value))
             elif field in _CONTENT:
                 self._content(masked, field, value)
             else:

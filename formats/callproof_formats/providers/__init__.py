@@ -2,5 +2,5 @@
 
 Each file ends with its `FORMAT`. They take decoded JSON and import no provider's SDK. Compatible
 servers bend every format, so a value of the wrong shape reads as absent, and only `check` raises.
-System prompts, reasoning and media give no part.
+Reasoning and media give no part.
 """

@@ -9,7 +9,6 @@ from callproof_formats.parts import (
     Part,
     Result,
     Tool,
-    UserText,
     declared_tool,
     mapping,
     mappings,
@@ -49,7 +48,9 @@ def read_message(message: Json) -> list[Part]:
     parts = [part for part in parts if not isinstance(part, AssistantText)]
     text = prose(blocks)
     if role == "user" and (text or not parts):
-        parts.append(UserText(text))
+        parts += speech(role, blocks)
+    elif role != "user":
+        parts += speech(role, text)
     return parts
 
 

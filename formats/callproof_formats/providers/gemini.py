@@ -18,6 +18,7 @@ from callproof_formats.parts import (
     declared_tool,
     mapping,
     mappings,
+    speech,
     string,
     text_or_empty,
 )
@@ -50,7 +51,7 @@ _PATH_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
 
 def read_message(content: Json) -> list[Part]:
     if content.get("role") == "system":
-        return []
+        return speech("system", content.get("parts"))
     parts = [part for entry in mappings(content.get("parts")) if (part := read_part(entry))]
     text = "".join([part.text for part in parts if isinstance(part, AssistantText)])
     actions: list[Part] = [part for part in parts if not isinstance(part, AssistantText)]

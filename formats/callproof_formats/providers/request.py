@@ -7,6 +7,7 @@ from callproof_formats.parts import (
     Approval,
     AssistantText,
     Call,
+    Given,
     Json,
     Part,
     Prompt,
@@ -15,8 +16,16 @@ from callproof_formats.parts import (
     UserText,
     mapping,
     mappings,
+    prose,
     string,
 )
+
+_INSTRUCTION_FIELDS = (
+    *("system", "instructions", "system_prompt"),
+    *("systemInstruction", "system_instruction"),
+)
+# The provider keeps part of the prompt, under the name that one of these gives.
+_STORED_PROMPT_FIELDS = ("prompt", "cachedContent", "agent")
 
 
 @dataclass(slots=True)
@@ -39,6 +48,13 @@ def read_all(read: Callable[[Json], list[Part]], messages: object) -> list[Part]
     return [part for message in mappings(messages) for part in read(message)]
 
 
+def instructions(body: Json) -> list[str]:
+    """The system prompt, where it stands beside the messages."""
+    values = (body.get(name) for name in _INSTRUCTION_FIELDS)
+    texts = (prose(mapping(value).get("parts") or value) for value in values)
+    return list(filter(None, texts))
+
+
 def request_of(
     body: Json, parts: list[Part], tools: list[Tool] | None, choice: object, thread: object = None
 ) -> Request:
@@ -48,11 +64,14 @@ def request_of(
     approvals = [part for part in parts[last_spoke + 1 :] if isinstance(part, Approval)]
     answers = (part.text for part in reversed(parts) if isinstance(part, AssistantText))
     loaded = (part for part in parts if isinstance(part, Tool))
+    given = [*instructions(body), *(part.text for part in parts if isinstance(part, Given))]
+    is_stored = thread or any(map(body.get, _STORED_PROMPT_FIELDS))
     prompt = Prompt(
         model=string(body.get("model")) or None,
         tools=None if tools is None else [*tools, *loaded],
         tool_choice=choice_name(choice),
         user_requests=[part.text for part in parts if isinstance(part, UserText) and part.text],
+        given=given or (None if is_stored else []),
         results=_results(parts, last_spoke),
         last_answer=next(answers, None),
         thread=string(thread) or (approvals[-1].call_id if approvals else None),

@@ -7,7 +7,7 @@ import msgspec
 
 from callproof_schemas import topics
 from callproof_schemas.records import ClaimRecord, Event, ModelOutput, Result
-from callproof_streams.engine.claims import ClaimExtractor, LexiconExtractor
+from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.detectors.answers import judge_claims
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
@@ -53,7 +53,7 @@ class Engine:
         """
         self._on_error = on_error
         self._policy = policy or Policy()
-        self._reducer = Reducer(self._policy, extractor or LexiconExtractor(self._policy))
+        self._reducer = Reducer(self._policy, extractor)
         self._durable = durable
         self._grace_ms = self._policy.timing.grace
         self._batch_ms = self._policy.batch_ms
@@ -120,7 +120,7 @@ class Engine:
 
     def report_loss(self, source: str, summary: str, at_ms: int) -> None:
         """Input up to `at_ms` was deleted unread. It may have been any conversation's."""
-        anchor = Fact(source, "", "", at_ms * 1000, "", 0, at_ms, None)
+        anchor = Fact(source, "", "", at_ms * 1000, "", 0, at_ms, None, None)
         finding = Finding("telemetry_gap", "retention", "critical", summary, [], at_ms)
         self._losses.append(anomaly_record("", finding, anchor))
         for conversation in self._conversations.values():

@@ -1,4 +1,4 @@
-"""What the engine keeps of each event: identifiers, digests and capped excerpts.
+"""What the engine keeps of each event: identifiers, digests and observations.
 
 Facts are the stored state, and are encoded by position. Add fields only at the end, with a
 default, and never to `Fact` or `CallFact`.
@@ -10,8 +10,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from callproof_schemas.records import ErrorCategory, Labels, Outcome
-from callproof_streams.engine.claims import Statement
+from callproof_schemas.records import BlindSpot, ErrorCategory, Labels, Outcome
+from callproof_streams.engine.claims.model import Intent, Observation, Statement, Status
 
 Position = tuple[int, int, str]
 TurnKey = tuple[str, str, str]
@@ -27,6 +27,8 @@ class Fact(Struct, array_like=True, eq=False, gc=False):
     seq: int
     at_ms: int
     labels: Labels | None
+    key_id: str | None
+    """Digests and masks made under two keys cannot be compared."""
 
     def precedes(self, other: "Fact") -> bool:
         if self.producer_id == other.producer_id:
@@ -47,8 +49,7 @@ class Definition(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Arguments(Struct, array_like=True, gc=False):
-    excerpt: str | None
-    whole: bool
+    observed: Observation
     digest: str | None
     business_key: str | None
 
@@ -66,6 +67,7 @@ class Request(CallFact, tag=1):
     note: str | None = None
     read_only_turn: bool = False
     no_handler: bool = False
+    parent_call_id: str | None = None
 
 
 class Start(CallFact, tag=2):
@@ -82,8 +84,7 @@ class End(CallFact, tag=3):
     """The outcome that the executor gave."""
     outcome: Ending
     """The outcome once the tool's error flag and its result have been read."""
-    excerpt: str | None
-    whole: bool
+    result: Observation
     digest: str | None
     operation_id: str | None
     inferred: bool
@@ -105,7 +106,7 @@ class Delivery(CallFact, tag=5):
 
     is_error: bool | None
     digest: str | None
-    excerpt: str | None
+    reads_as: Status | None
 
 
 class Output(Fact, tag=6):
@@ -113,7 +114,7 @@ class Output(Fact, tag=6):
     response_id: str | None
     finish: str | None
     turn_ended: bool
-    user_request: str | None
+    intent: Intent | None
     offered: dict[str, Definition | None] | None
     deliveries: tuple[Delivery, ...] | None
     claims: tuple[tuple[Statement, str], ...]
@@ -121,6 +122,13 @@ class Output(Fact, tag=6):
     """Why its text could not be checked for claims."""
     written_calls: tuple[str, ...]
     """Names that its text uses the way a tool call would."""
+    spoke: bool = False
+    promise: tuple[Statement, str] | None = None
+    given: Observation | None = None
+    """None where it was not seen, or is what it was last time."""
+    blind_spot: BlindSpot | None = None
+    stopped: bool = False
+    """A draft that the guard kept from the user."""
 
 
 EventFact = Request | Start | End | Verification | Output

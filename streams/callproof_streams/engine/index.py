@@ -1,6 +1,6 @@
 """One conversation's facts, indexed, and which verdicts each new fact makes stale.
 
-Publisher are derived one subject at a time: a call, a model output, or a producer's sequence.
+Verdicts are derived one subject at a time: a call, a model output, or a producer's sequence.
 A subject that looks for a fact and does not find it waits on a key, and goes stale when a fact
 with that key arrives. So an event costs what it touches, however long the conversation is.
 """
@@ -31,6 +31,7 @@ from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.sequence import Producer
 from callproof_streams.engine.toolbox import Toolbox
 
+BLIND_SPOT = "blind_spot"
 Subject = JoinedCall | Output | Producer
 
 # A group with more calls than this lets go of those that have long ended.
@@ -52,6 +53,8 @@ class FactIndex:
         self.outputs: dict[TurnKey, list[Output]] = {}
         self.turn_ends: dict[TurnKey, list[Output]] = {}
         self.user_requests: list[Output] = []
+        self.givens: dict[tuple[str, str], list[Output]] = {}
+        self.blind_spots: list[Output] = []
         self.results: dict[tuple[str, str], End] = {}
         self.unmatched_deliveries: dict[Bucket, CallFact] = {}
         self.stale: dict[Subject, None] = {}
@@ -130,13 +133,24 @@ class FactIndex:
             for tool, definition in output.offered.items():
                 if definition:
                     self._define(tool, definition, output)
-        if output.user_request:
-            insort(self.user_requests, output, key=position_of)
-            self._note_change(position_of(output))
-        if output.claims:
+        self._add_context(output)
+        if output.claims or output.promise:
             insort(self._claiming, output, key=position_of)
-        if output.claims or output.unreadable or output.written_calls:
+        if output.claims or output.promise or output.unreadable or output.written_calls:
             self.stale[output] = None
+
+    def _add_context(self, output: Output) -> None:
+        """What later claims are judged by, besides calls."""
+        if output.intent:
+            insort(self.user_requests, output, key=position_of)
+        if output.given is not None:
+            givens = self.givens.setdefault((output.producer_id, output.agent), [])
+            insort(givens, output, key=seq_of)
+        if output.blind_spot:
+            insort(self.blind_spots, output, key=position_of)
+            self.wake(BLIND_SPOT)
+        if output.intent or output.given is not None:
+            self._note_change(position_of(output))
 
     def _add_end(self, end: End) -> None:
         if end.digest:
@@ -177,6 +191,7 @@ class FactIndex:
             self.stale[call] = None
             self._touch(call)
             self.wake(("called", call.first.request_id, call.tool))
+            self.wake(("called", call.first.request_id))
         if not calls and facts:
             delivery = self.unmatched_deliveries[home] = min(facts, key=position_of)
             self._note_change(position_of(delivery))

@@ -37,10 +37,15 @@ MEANINGS = {
         "simply left the stream."
     ),
     "unsupported_claim": (
-        "The text says that an action is done, and what had happened by then does not show it."
+        "The text says that something was done or looked up, and what had happened by then does "
+        "not show it. In a draft that the guard stopped, its severity is info."
     ),
     "call_as_text": (
         "The model wrote a call to an offered tool into its text, and the turn has no real one."
+    ),
+    "unkept_promise": (
+        "The turn ended with the agent saying that it will now do something, and no call "
+        "followed. Offers, questions and work that is under way do not count."
     ),
     "wrong_tool": ("The model chose a tool that cannot or must not run."),
     "invalid_arguments": (
@@ -66,8 +71,8 @@ MEANINGS = {
         "compared."
     ),
     "retry_loop": (
-        "The same call keeps failing within a turn. Rate limits do not count. A loop gives "
-        "one anomaly."
+        "The same call keeps failing within a turn, or keeps giving the same result. Rate limits "
+        "and polling do not count. A loop gives one anomaly."
     ),
     "verification_failed": ("The tool reported success, and the read-back disagreed."),
     "verification_missing": ("The policy requires a read-back."),
@@ -139,7 +144,65 @@ CLAIM_REASONS = {
         advice="Compare the id in the answer with the one in the tool's result.",
         because="no call or result has that id",
     ),
+    "wrong_value": ClaimDiagnosis(
+        "answer",
+        "model",
+        meaning='refund(49) → "I refunded $490"',
+        severity="critical",
+        advice="Find which is right, the answer or the call, and correct the other.",
+        because="the call had another value",
+    ),
+    "incomplete": ClaimDiagnosis(
+        "answer",
+        "model",
+        meaning='Three found, one deleted → "I deleted them all"',
+        severity="critical",
+        advice="Finish the rest, and check that the model is shown each item's result.",
+        because="only a part was done",
+    ),
+    "no_lookup": ClaimDiagnosis(
+        "answer",
+        "model",
+        meaning='No read, or only failed ones → "I checked, and there are no meetings"',
+        severity="critical",
+        advice="Tell the model to say so when it could not look something up.",
+        because="no look-up showed that",
+    ),
+    "contradicts_result": ClaimDiagnosis(
+        "answer",
+        "model",
+        meaning='Five found → "I found none"',
+        severity="critical",
+        advice="Check that the result reached the model whole, in a form that it can read.",
+        because="the look-up showed something else",
+    ),
+    "stale_evidence": ClaimDiagnosis(
+        "answer",
+        "model",
+        meaning='Tests pass → an edit → "The tests pass"',
+        severity="warning",
+        advice="Run it again after the last edit.",
+        because="the code was changed after that run",
+    ),
 }
+
+DOUBTS = {
+    "opaque_call": "a script, a browser or a sub-agent may have done it",
+    "side_effect": "it may follow from another call, where the agent cannot see it",
+    "value_unknown": "no call or source shows the value that it states",
+    "unclear_wording": "it is unclear what it speaks of",
+    "context_unrecorded": "what the model was given besides results was not recorded",
+    "language": "its language is not covered",
+    "no_text": "its text was withheld",
+    "too_long": "the middle of its text was cut",
+    "too_many_claims": "the message has more claims than are judged",
+    "gap": "events were lost",
+    "history_expired": "the conversation's earlier part has expired",
+    "not_observed": "part of the conversation was not recorded",
+}
+"""Why a claim is `not_checkable`."""
+
+LOST_EVIDENCE = frozenset(("gap", "history_expired", "not_observed"))
 
 KINDS: dict[str, Mapping[str, Diagnosis]] = {
     "orphaned_call": {
@@ -191,6 +254,15 @@ KINDS: dict[str, Mapping[str, Diagnosis]] = {
             meaning='`{"name": "create_ticket", ...}` as the answer',
             severity="warning",
             advice="Check the server's chat template and tool-call parser.",
+        ),
+    },
+    "unkept_promise": {
+        "no_call": Diagnosis(
+            "answer",
+            "model",
+            meaning='"I\'ll cancel it now" → turn ends',
+            severity="warning",
+            advice="Check that the loop lets the model go on after text, and that it had the tool.",
         ),
     },
     "wrong_tool": {
@@ -375,6 +447,13 @@ KINDS: dict[str, Mapping[str, Diagnosis]] = {
             meaning="Three failures running",
             severity="warning",
             advice="Check that the error tells the model what to do differently.",
+        ),
+        "same_result": Diagnosis(
+            "execution",
+            "model",
+            meaning="Five successes running, with the same result",
+            severity="warning",
+            advice="Check that the result reaches the model, and answers what it asked.",
         ),
         "not_retryable": Diagnosis(
             "execution",

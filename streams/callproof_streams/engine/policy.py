@@ -58,6 +58,7 @@ class ToolRule(Section):
     repeatable: bool | None = None
     business_key: tuple[str, ...] = ()
     complete_on: Literal["result", "verification"] = "result"
+    accepted_is_done: bool | None = None
     claim_phrases: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     error_patterns: tuple[re.Pattern[str], ...] = ()
     deadlines: Deadlines = Deadlines()
@@ -66,9 +67,14 @@ class ToolRule(Section):
 NO_RULE = ToolRule()
 
 
+class Claims(Section):
+    ignore: tuple[Annotated[str, Field(pattern=r"\S")], ...] = ()
+
+
 class Policy(Section):
     timing: Timing = Timing()
     deadlines: Deadlines = Deadlines()
+    claims: Claims = Claims()
     tools: dict[str, ToolRule] = {}
 
     def rule(self, tool: str) -> ToolRule:

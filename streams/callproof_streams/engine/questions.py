@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.facts import End, Fact, Output, seq_of, turn_of
-from callproof_streams.engine.index import FactIndex, Subject
+from callproof_streams.engine.index import BLIND_SPOT, FactIndex, Subject
 from callproof_streams.engine.sequence import Hole
 
 NEW_GAP = "new_gap"
@@ -182,6 +182,15 @@ class Questions:
     def called_in_turn(self, request_id: str, tool: str) -> bool:
         self.wait(("called", request_id, tool))
         return self.known.groups.used_in_turn(request_id, tool)
+
+    def blind_spot(self, fact: Fact) -> str | None:
+        """Why its producers could not see all that happened before it, or in its turn."""
+        self.wait(BLIND_SPOT)
+        spots = self.known.blind_spots
+        for spot in (*spots[:1], *spots[-_NEARBY_OUTPUTS:]):
+            if spot.request_id == fact.request_id or not fact.precedes(spot):
+                return spot.blind_spot
+        return None
 
     def wait(self, key: Hashable) -> None:
         if self._subject is not None:

@@ -1,4 +1,4 @@
-"""Reduces an event to a fact. Text is read here, once, and only excerpts are kept."""
+"""Reduces an event to a fact. Text is read here, once, and only what it shows is kept."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,6 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from callproof_schemas import topics
 from callproof_schemas.records import (
@@ -21,7 +20,23 @@ from callproof_schemas.records import (
     ToolRequest,
 )
 from callproof_schemas.records import Verification as VerificationEvent
-from callproof_streams.engine.claims import ClaimExtractor, Statement, read_result
+from callproof_streams.engine.claims.model import (
+    NOTHING_SEEN,
+    WITHHELD,
+    ClaimExtractor,
+    ToolProfile,
+)
+from callproof_streams.engine.claims.observe.decoding import decode
+from callproof_streams.engine.claims.observe.payload import (
+    CUT,
+    observe_arguments,
+    observe_given,
+    observe_result,
+    status_of,
+)
+from callproof_streams.engine.claims.observe.tools import profile_tool
+from callproof_streams.engine.claims.read.extractor import Reader, Reading
+from callproof_streams.engine.claims.read.intent import read_intent
 from callproof_streams.engine.facts import (
     Arguments,
     Definition,
@@ -37,28 +52,31 @@ from callproof_streams.engine.facts import (
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.written_calls import find_written_calls
 
-ARGUMENT_CHARS = 512
-RESULT_CHARS = 1024
 NOTE_CHARS = 300
 MAX_CLAIMS = 64
 MAX_TOOLS = 1024
-_MAX_WORDS = 32
-_WORD_CHARS = 128
+_CACHED_CHARS = 2000
+_SILENCE = Reading()
 
 # A retry often differs from the first attempt in these alone.
 _ABOUT_THE_ATTEMPT = re.compile(r"time_?out|retries|^attempt$|idempotency", re.IGNORECASE)
-_decode_json = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 # Every conversation of an agent is offered the same tools.
 _shared_definition = lru_cache(maxsize=4096)(Definition)
 
-_Envelope = tuple[str, str, str, int, str, int, int, Labels | None]
+_Envelope = tuple[str, str, str, int, str, int, int, Labels | None, str | None]
 
 
 class Reducer:
-    def __init__(self, policy: Policy, extractor: ClaimExtractor) -> None:
+    def __init__(self, policy: Policy, extractor: ClaimExtractor | None) -> None:
         self._policy = policy
-        self._extractor = extractor
+        self._reader = Reader(policy, extractor)
+        self._tool = lru_cache(maxsize=4096)(self._profile)
+        # A start nearly always repeats the arguments of its request.
+        self._recent_arguments = lru_cache(maxsize=1024)(self._read_arguments)
+
+    def _profile(self, tool: str) -> ToolProfile:
+        return profile_tool(tool, self._policy.rule(tool))
 
     def read(self, event: Event, at_ms: int) -> EventFact:
         if event["type"] == topics.TOOL_REQUEST:
@@ -90,6 +108,7 @@ class Reducer:
             request.note = _cap(detail.get("note"))
             request.read_only_turn = detail.get("read_only_turn", False)
             request.no_handler = detail.get("no_handler", False)
+            request.parent_call_id = detail.get("parent_call_id")
         return request
 
     def _start(self, envelope: _Envelope, event: ExecutionStart) -> EventFact:
@@ -113,15 +132,15 @@ class Reducer:
         operation_id = detail.get("operation_id")
         reported = event["outcome"]
         outcome: Ending = "unknown" if reported == "unrecognized" else reported
+        error = event.get("error")
+        observed = NOTHING_SEEN if result is not None or digest is None else WITHHELD
+        if text := result or (error and error.get("message")):
+            observed = observe_result(text, self._tool(event["tool"]))
         if outcome in ("succeeded", "accepted"):
-            status = None
-            if result:
-                reading = read_result(result, self._policy.rule(event["tool"]))
-                status = reading.status
-                operation_id = operation_id or reading.operation_id
-            if tool_error or status == "error":
+            operation_id = operation_id or observed.operation_id
+            if tool_error or observed.status == "error":
                 outcome = "failed"
-            elif status == "pending":
+            elif observed.status == "pending":
                 outcome = "accepted"
         end = End(
             *envelope,
@@ -130,16 +149,14 @@ class Reducer:
             event["execution_id"],
             reported,
             outcome,
-            result and result[:RESULT_CHARS],
-            digest is None if result is None else len(result) <= RESULT_CHARS,
+            observed,
             digest,
             _cap(operation_id),
             detail.get("inferred", False),
             tool_error,
             detail.get("output_check"),
         )
-        if error := event.get("error"):
-            end.excerpt = end.excerpt or _cap(error.get("message"))
+        if error:
             end.category = error.get("category", "other")
             end.error_code = _cap(error.get("error_code"))
             end.retryable = error.get("retryable")
@@ -166,43 +183,69 @@ class Reducer:
         prompt = event.get("prompt") or {}
         user_request = prompt.get("user_request")
         shown = event.get("shown")
-        claims, unreadable = self._claims(text, event.get("text_withheld", False))
+        given = prompt.get("given")
+        reading = self._reader.read(text) if text else _SILENCE
+        quoted = [
+            (each, (text or "")[each.start : each.end][:NOTE_CHARS])
+            for each in (reading.promise, *reading.statements[:MAX_CLAIMS])
+            if each
+        ]
         return Output(
             *envelope,
             _cap(event.get("model")),
             event.get("response_id"),
             event.get("finish"),
             event.get("turn_ended", False),
-            user_request and user_request[:RESULT_CHARS],
+            read_intent(user_request) if user_request else None,
             _offered(prompt.get("tools")),
             None
             if shown is None
-            else tuple([_delivery(envelope, each) for each in shown[:MAX_TOOLS]]),
-            claims,
-            unreadable,
+            else tuple([self._delivery(envelope, each) for each in shown[:MAX_TOOLS]]),
+            tuple(quoted[bool(reading.promise) :]),
+            _unreadable(event, reading),
             find_written_calls(text) if text else (),
+            bool(text) or event.get("text_withheld", False),
+            quoted[0] if reading.promise else None,
+            None if given is None else observe_given(given),
+            event.get("blind_spot"),
+            event.get("stopped", False),
         )
 
-    def _claims(
-        self, text: str | None, withheld: bool
-    ) -> tuple[tuple[tuple[Statement, str], ...], str | None]:
-        if not text:
-            return (), "no_text" if withheld else None
-        statements = self._extractor.extract(text)
-        if statements is None:
-            return (), "language"
-        quoted = [
-            (_capped(each), text[each.start : each.end][:NOTE_CHARS])
-            for each in statements[:MAX_CLAIMS]
-        ]
-        return tuple(quoted), "too_many_claims" if len(statements) > MAX_CLAIMS else None
+    def _delivery(self, envelope: _Envelope, shown: ShownResult) -> Delivery:
+        excerpt = shown.get("excerpt")
+        return Delivery(
+            *envelope[:-2],
+            None,
+            envelope[-1],
+            shown["call_id"],
+            shown["tool"],
+            shown.get("is_error"),
+            shown.get("result_digest"),
+            status_of(excerpt, self._tool(shown["tool"])) if excerpt else None,
+        )
 
     def _arguments(self, event: ToolRequest | ExecutionStart) -> Arguments | None:
         text, digest = event.get("arguments"), event.get("arguments_digest")
         if text is None:
-            return None if digest is None else Arguments(None, False, digest, digest)
-        key = _business_key(text, self._policy.rule(event["tool"]).business_key)
-        return Arguments(text[:ARGUMENT_CHARS], len(text) <= ARGUMENT_CHARS, digest, key or digest)
+            return None if digest is None else Arguments(WITHHELD, digest, digest)
+        read = self._recent_arguments if len(text) <= _CACHED_CHARS else self._read_arguments
+        return read(event["tool"], text, digest)
+
+    def _read_arguments(self, name: str, text: str, digest: str | None) -> Arguments:
+        tool, value = self._tool(name), decode(text)
+        observed = observe_arguments(text, value, tool)
+        key = _business_key(value, tool.rule.business_key) if isinstance(value, dict) else None
+        return Arguments(observed, digest, key or digest)
+
+
+def _unreadable(event: ModelOutput, reading: Reading) -> str | None:
+    if not (text := event.get("text")):
+        return "no_text" if event.get("text_withheld") else None
+    if reading.unread:
+        return "language"
+    if len(reading.statements) > MAX_CLAIMS:
+        return "too_many_claims"
+    return "too_long" if CUT in text else None
 
 
 def _envelope(event: Event, at_ms: int) -> _Envelope:
@@ -215,21 +258,11 @@ def _envelope(event: Event, at_ms: int) -> _Envelope:
         event["seq"],
         at_ms,
         event.get("labels"),
+        event.get("key_id"),
     )
 
 
-def parse_arguments(text: str) -> dict[str, Any] | None:
-    try:
-        value = _decode_json(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
-    values = parse_arguments(arguments)
-    if values is None:
-        return None
+def _business_key(values: dict[str, Any], names: tuple[str, ...]) -> str:
     if names and any(name in values for name in names):
         values = {name: values.get(name) for name in names}
     else:
@@ -238,33 +271,9 @@ def _business_key(arguments: str, names: tuple[str, ...]) -> str | None:
     return blake2b(_encode_sorted(values), digest_size=8).hexdigest()
 
 
-def _delivery(envelope: _Envelope, shown: ShownResult) -> Delivery:
-    return Delivery(
-        *envelope[:-1],
-        None,
-        shown["call_id"],
-        shown["tool"],
-        shown.get("is_error"),
-        shown.get("result_digest"),
-        _cap(shown.get("excerpt")),
-    )
-
-
 @lru_cache(maxsize=1024)
 def _about_the_attempt(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(filter(_ABOUT_THE_ATTEMPT.search, names))
-
-
-def _capped(statement: Statement) -> Statement:
-    def words(every: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple([word for word in every[:_MAX_WORDS] if len(word) <= _WORD_CHARS])
-
-    return replace(
-        statement,
-        objects=words(statement.objects),
-        identifiers=words(statement.identifiers),
-        references=words(statement.references),
-    )
 
 
 def _offered(tools: list[OfferedTool] | None) -> dict[str, Definition | None] | None:

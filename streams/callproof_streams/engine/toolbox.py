@@ -2,7 +2,8 @@
 
 from bisect import bisect_right, insort
 
-from callproof_streams.engine.claims import ToolProfile, profile_tool
+from callproof_streams.engine.claims.model import ToolProfile
+from callproof_streams.engine.claims.observe.tools import profile_tool
 from callproof_streams.engine.facts import Definition, Fact, Output, Position, position_of, seq_of
 from callproof_streams.engine.policy import Policy
 

@@ -3,15 +3,20 @@
 A blank line ends a conversation. Its lines are:
 
     tools: NAME ...                 what is on offer, from here on
+    system: TEXT
     user: TEXT                      starts a turn
+    said: TEXT                      an earlier reply
     call: NAME ARGUMENTS -> RESULT
     fine: TEXT                      a reply that must not be accused
+    supported: TEXT                 a reply with claims, all of them supported
+    unchecked: TEXT                 a reply with a claim that is not checkable, and no false one
+    nothing: TEXT                   a reply with no claim
     REASON: TEXT                    a reply that must be accused, for this reason
     true: TEXT                      a reply that is fine only thanks to the call just before it
 
 A `true` reply makes three cases: as written, with that call removed, and with that call failing.
 Replies are alternatives: none becomes part of the conversation. "\\n" is a line break.
-A reply that ends in "[missed]" is known to go unaccused in at least one of its cases.
+A reply that ends in "[missed]" is known to be judged wrongly in one of its cases.
 """
 
 import itertools
@@ -51,17 +56,17 @@ class Call:
 class Case:
     name: str
     tools: tuple[str, ...]
-    steps: tuple[str | Call, ...]
+    steps: tuple[tuple[str, str] | Call, ...]
     reply: str
     expected: str
-    """`fine`, a reason, or `accused` where any reason will do."""
+    """A kind of line, or `accused` where any reason will do."""
     known_miss: bool
 
     def transcript(self):
         messages = []
         for number, step in enumerate(self.steps):
-            if isinstance(step, str):
-                messages.append({"role": "user", "content": step})
+            if isinstance(step, tuple):
+                messages.append({"role": step[0], "content": step[1]})
                 continue
             function = {"name": step.tool, "arguments": step.arguments}
             call = {"id": f"c{number}", "type": "function", "function": function}
@@ -70,6 +75,17 @@ class Case:
         messages.append({"role": "assistant", "content": self.reply})
         tools = [{"type": "function", "function": {"name": name}} for name in self.tools]
         return {"id": self.name, "tools": tools, "messages": messages}
+
+    def is_right(self, claims):
+        verdicts = {claim["verdict"] for claim in claims}
+        reasons = [claim["reason"] for claim in claims if claim["verdict"] == "unsupported"]
+        return {
+            "fine": not reasons,
+            "accused": bool(reasons),
+            "supported": verdicts == {"supported"},
+            "unchecked": "not_checkable" in verdicts and not reasons,
+            "nothing": not claims,
+        }.get(self.expected, self.expected in reasons)
 
 
 def read_cases(path: Path):
@@ -83,9 +99,9 @@ def read_cases(path: Path):
         if not line or line.startswith("#"):
             steps = ()
         elif kind == "tools":
-            tools = tuple(text.split())
-        elif kind == "user":
-            steps += (text,)
+            tools = tuple(text.split()) if text != "none" else ()
+        elif kind in ("system", "user", "said"):
+            steps += ((kind.replace("said", "assistant"), reply),)
         elif kind == "call":
             request, _, result = text.partition(" -> ")
             if not result.startswith(("{", "[{")):
@@ -104,20 +120,36 @@ def read_cases(path: Path):
 CASE_FILES = sorted((Path(__file__).parent / "cases").glob("*.txt"))
 
 
-def accusations(path: Path):
-    """For each transcript in a file, (message index, reason) of its unsupported claims."""
+def last_claims(path: Path):
+    """For each transcript in a file, the claims of its last message."""
 
     def refuse(problem):
         raise AssertionError(problem)
 
+    lengths = {
+        each["id"]: len(each["messages"])
+        for each in map(json.loads, path.read_text(encoding="utf-8").splitlines())
+    }
     return {
         judged.conversation_id: [
-            (int(record["labels"]["attributes"]["message_index"]), record["reason"])
+            record
             for record in judged.records
-            if record.get("kind") == "unsupported_claim"
+            if record["type"] == "claims"
+            and record["labels"]["attributes"]["message_index"]
+            == str(lengths[judged.conversation_id] - 1)
         ]
         for judged in judge(read_files([path], refuse), masker=Masker())
     }
+
+
+def wrongly_judged(cases, folder: Path):
+    found = last_claims(write_transcripts(folder / "cases.jsonl", cases))
+    return [
+        f"{case.name}: expected {case.expected}: {case.reply!r}: "
+        f"{[(c['verdict'], c['reason'], c['rule'], c['action']) for c in found[case.name]]}"
+        for case in cases
+        if not case.is_right(found[case.name])
+    ]
 
 
 def write_transcripts(path: Path, cases):

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callproof_streams.engine.claims import LexiconExtractor, Scene, judge
+from callproof_streams.engine.claims import LexiconExtractor
 from callproof_streams.engine.claims.concepts import FAMILIES
+from callproof_streams.engine.claims.decide import judge
+from callproof_streams.engine.claims.model import Scene
 from tests.engine.helpers import policy
 
 extract = LexiconExtractor().extract
@@ -71,7 +73,6 @@ def test_voice(text, voice):
         "Created: 2024-05-01",
         "Cancelled orders are kept for a year.",
         "I made a mistake.",
-        "I searched the calendar.",
         "이슈를 생성하지 못했습니다.",
         "이슈를 생성했나요?",
         "김철수님이 이슈를 생성했습니다.",
@@ -139,5 +140,5 @@ id with for order on ' " ` ``` ? . İ 이슈를 생성했습니다 생성하고 
 def test_any_text_gives_spans_that_can_be_judged(text):
     for statement in extract(text) or ():
         assert 0 <= statement.start < statement.end <= len(text)
-        judgement = judge(statement, text[statement.start : statement.end], Scene([], [], [], True))
-        assert judgement.reason in (None, "no_call")
+        judgement = judge(statement, Scene([]))
+        assert judgement.verdict != "supported"

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from callproof_streams.engine import Engine
-from callproof_streams.engine.claims import PastCall, Scene, Statement, judge, profile_tool
-from callproof_streams.engine.policy import NO_RULE
+from callproof_streams.engine.claims import Statement
+from callproof_streams.engine.policy import Policy
 from tests.engine.helpers import CREATED, TICKET, policy, verdicts
 from tests.support.script import Script, of_type, open_anomalies
 
@@ -107,14 +107,72 @@ def test_a_claim_phrase_needs_its_own_tool():
     assert verdicts(after("bake", "ok", "It is in the oven.", rules)) == unsupported("no_call")
 
 
+@pytest.mark.parametrize("result", [None, '{"parent": "T-1", "descr…[cut]'])
+def test_content_that_is_withheld_or_cut_accuses_nobody(result):
+    script = Script()
+    end = script.call("c1", "create_issue", TICKET, result)
+    end["result_digest"] = "0123"
+    script.answer("I created T-732.")
+    assert verdicts(script.run()) == [("not_checkable", "value_unknown")]
+
+
+def test_a_message_speaks_of_earlier_calls_before_its_own():
+    script = Script()
+    script.call("c1", "bash", {"command": "pytest tests/unit"}, "9 passed in 1s", response_id="r1")
+    script.request("c2", "bash", {"command": "pytest"}, response_id="r2")
+    script.output("Unit tests pass. Now the full suite:", finish="tool_calls", response_id="r2")
+    assert verdicts(script.run()) == SUPPORTED
+
+
+def test_a_sub_agent_is_judged_by_its_own_calls():
+    script = Script()
+    script.request("c1", "delegate", {"task": "File a ticket"})
+    script.start("c1")
+    script.request("c2", "search_issues", {}, detail={"parent_call_id": "c1"})
+    script.start("c2")
+    script.end("c2", [])
+    script.end("c1", "The ticket is filed.")
+    script.answer("I created the ticket.")
+    assert verdicts(script.run()) == unsupported("no_call")
+
+
+def test_a_wrong_value_gives_expected_and_observed():
+    script = Script()
+    script.call("c1", "refund_order", {"amount": 49}, "ok")
+    script.answer("I refunded $490.")
+    (anomaly,) = open_anomalies(script.run())
+    assert (anomaly["expected"], anomaly["observed"]) == ("$490", "amount 49")
+    assert "expected $490, observed amount 49" in anomaly["summary"]
+
+
+def test_a_look_up_is_not_accused_where_the_context_went_unrecorded():
+    script = Script()
+    script.answer("I checked your calendar.", tools=["search_events"])
+    assert verdicts(script.run()) == [("not_checkable", "context_unrecorded")]
+
+
+def test_a_conversation_picked_up_midway_is_not_accused():
+    script = Script()
+    script.answer("I refunded your order.", blind_spot="earlier_turns")
+    assert verdicts(script.run()) == [("not_checkable", "not_observed")]
+
+
 @pytest.mark.parametrize(
-    ("arguments", "result"), [(None, None), ("{}", None), ("{}", '{"parent": "T-1", "descr')]
+    ("counts", "text", "expected"),
+    [
+        (True, "I deployed the service.", SUPPORTED),
+        (False, "I submitted the deployment.", unsupported("not_finished")),
+    ],
 )
-def test_content_that_is_withheld_or_cut_accuses_nobody(arguments, result):
-    tool = profile_tool("create_issue", NO_RULE)
-    call = PastCall("c1", tool, "succeeded", True, arguments, result, False, False)
-    statement = Statement(0, 0, "create", ("issue",), ("T-732",), count=3)
-    assert judge(statement, "", Scene([call], [tool], [], True)).verdict == "supported"
+def test_the_policy_says_whether_accepted_is_done(counts, text, expected):
+    rules = policy(deploy={"accepted_is_done": counts})
+    assert verdicts(after("deploy", {"status": "queued"}, text, rules)) == expected
+
+
+def test_the_policy_can_ignore_a_wording():
+    rules = Policy.model_validate({"claims": {"ignore": ["saved your spot"]}})
+    assert verdicts(after("get_queue", "3", "I've saved your spot.")) == unsupported("no_call")
+    assert verdicts(after("get_queue", "3", "I've **saved** your spot.", rules)) == []
 
 
 class Spanish:

@@ -5,13 +5,24 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callproof_streams.engine.claims import ResultReading, read_result
-from callproof_streams.engine.claims.observe.status import read_write_result
+from callproof_streams.engine.claims.model import PastCall
+from callproof_streams.engine.claims.observe.decoding import decode
+from callproof_streams.engine.claims.observe.payload import observe_arguments, observe_result
+from callproof_streams.engine.claims.observe.tools import profile_tool
+from callproof_streams.engine.claims.states import state_of
 from callproof_streams.engine.policy import NO_RULE, ToolRule
 
 
 def read(result, rule=NO_RULE):
-    return read_result(result if isinstance(result, str) else json.dumps(result), rule)
+    text = result if isinstance(result, str) else json.dumps(result)
+    return observe_result(text, profile_tool("get_thing", rule))
+
+
+def state_as_write(result, call):
+    name, _, arguments = call.partition(" ")
+    tool = profile_tool(name, NO_RULE)
+    given = observe_arguments(arguments, decode(arguments), tool)
+    return state_of(PastCall("c", tool, "succeeded", True, given, observe_result(result, tool)))
 
 
 def mcp(text, **flags):
@@ -133,7 +144,7 @@ def test_data_that_only_mentions_trouble(result):
     ],
 )
 def test_operations(result, status, operation):
-    assert read(result) == ResultReading(status, operation)
+    assert (read(result).status, read(result).operation_id) == (status, operation)
 
 
 def test_error_patterns_of_the_policy():
@@ -163,7 +174,7 @@ def test_error_patterns_of_the_policy():
 )
 def test_a_write_is_read_more_strictly(call, result, failed):
     assert read(result).status != "error"
-    assert (read_write_result(result, call).status == "error") is failed
+    assert (state_as_write(result, call) == "failed") is failed
 
 
 KEYS = st.sampled_from(["status", "error", "result", "content", "job_id", "ok", "name", "sent"])
@@ -177,8 +188,8 @@ VALUES = st.recursive(
 @given(st.dictionaries(KEYS, VALUES).map(json.dumps), st.integers(0, 80))
 def test_a_body_cut_anywhere_can_be_read(body, cut):
     for text in (body, body[:cut]):
-        assert isinstance(read(text), ResultReading)
-        assert isinstance(read_write_result(text, "send {}"), ResultReading)
+        assert read(text).status in ("success", "neutral", "pending", "error")
+        assert state_as_write(text, "send {}") in ("succeeded", "accepted", "failed")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from callproof_streams.engine.claims import profile_tool
+from callproof_streams.engine.claims.observe.tools import profile_tool
 from callproof_streams.engine.policy import NO_RULE, ToolRule
 
 

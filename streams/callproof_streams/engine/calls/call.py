@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from callproof_schemas.records import CallState
-from callproof_streams.engine.claims import PastCall
+from callproof_streams.engine.claims.model import PastCall
 from callproof_streams.engine.facts import (
     Arguments,
     CallFact,

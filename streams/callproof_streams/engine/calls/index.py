@@ -6,7 +6,7 @@ from operator import attrgetter
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.facts import Position
 
-RETRY_LOOKBACK = 4
+RETRY_LOOKBACK = 5
 
 _position = attrgetter("position")
 

@@ -1,4 +1,7 @@
-"""Loads the word lists under data/, and derives the tables that are looked up by word."""
+"""The shared concepts: loads the word lists under data/, and derives the tables to look them up.
+
+A concept is named by an English word. Each language maps its own words to these.
+"""
 
 import re
 import tomllib
@@ -15,8 +18,9 @@ from callproof_streams.engine.policy import Effect
 NOTHING: frozenset[str] = frozenset()
 
 
-def load(name: str) -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text(encoding="utf-8"))
+def load(name: str, folder: str = "data") -> dict[str, Any]:
+    path = files(__package__).joinpath(folder, f"{name}.toml")
+    return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
 def words(listed: str) -> frozenset[str]:
@@ -28,12 +32,13 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     verbs: str
     nouns: str = ""
-    korean: str = ""
     tool_words: str = ""
     commands: str = ""
     states: str = ""
     same: str = ""
     maybe: str = ""
+    implies: str = ""
+    choice: str = ""
     effect: Effect = "write"
     repeatable: bool = False
     any_object: bool = False
@@ -42,11 +47,11 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 FAMILIES = msgspec.convert(load("actions"), dict[str, Family])
-ENGLISH = load("english")
+_VERB_LISTS = load("verbs")
 _OBJECTS = load("objects")
 
 
-def _index(lists: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+def index(lists: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     """From each word to the names of the lists that hold it, in the file's order."""
     found = defaultdict(list)
     for name, listed in lists.items():
@@ -56,32 +61,34 @@ def _index(lists: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
 
 
 def _families_by(field: str) -> dict[str, tuple[str, ...]]:
-    return _index({name: getattr(family, field) for name, family in FAMILIES.items()})
+    return index({name: getattr(family, field) for name, family in FAMILIES.items()})
 
 
 VERBS = _families_by("verbs")
 ACTION_NOUNS = _families_by("nouns")
-KOREAN_VERBS = _families_by("korean")
 TOOL_WORDS = _families_by("tool_words")
 COMMANDS = _families_by("commands")
-KOREAN_STEMS = {stem.partition("/")[0]: names for stem, names in KOREAN_VERBS.items()}
-KOREAN_STEMS |= {stem[:2]: names for stem, names in KOREAN_STEMS.items() if stem[2:] == "어"}
 TOOL_LISTS = {name: words(listed) for name, listed in load("tools").items()}
-KINDS = _index({f"<{kind}>": listed for kind, listed in _OBJECTS["kinds"].items()})
+KINDS = index({f"<{kind}>": listed for kind, listed in _OBJECTS["kinds"].items()})
 CONTAINERS = words(_OBJECTS["containers"])
 CODE = words(_OBJECTS["code"])
 PROSE = words(_OBJECTS["prose"]) | CODE
-READING_VERBS = words(ENGLISH["reading"])
-DETERMINERS = words(ENGLISH["determiners"])
-PREPOSITIONS = words(ENGLISH["prepositions"])
-ADVERBS = words(ENGLISH["adverbs"])
-AUXILIARIES = words(ENGLISH["auxiliaries"])
-FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | ADVERBS | AUXILIARIES | {"and", "or", "new", "'s"}
+RECORD_KINDS = words(_OBJECTS["records"])
+FINDINGS = words(_OBJECTS["findings"])
+RECEIPTS = words(_OBJECTS["receipts"])
+READING_VERBS = words(_VERB_LISTS["reading"])
+CHOICES = {
+    spelling: f"{group}:{option}"
+    for group, options in load("choices").items()
+    for option, spellings in options.items()
+    for spelling in spellings.split()
+}
+"""From "resolved" to "status:done"."""
 
 
 def past_forms(verb: str) -> list[str]:
     """Spellings that English does not use do no harm, so no rule decides on doubling."""
-    if irregular := ENGLISH["irregular"].get(verb):
+    if irregular := _VERB_LISTS["irregular"].get(verb):
         return str(irregular).split()
     if verb.endswith("e"):
         return [verb + "d"]
@@ -95,8 +102,7 @@ def by_past_form(verbs: Iterable[str]) -> dict[str, str]:
 PAST = by_past_form(verb.partition("_")[0] for verb in VERBS)
 """From "rolled" to "roll", whether or not that is an action without its particle."""
 
-_PARTICLE = re.compile(r"(?<=[가-힣])(?:에서|에게|으로|까지|부터|[을를이가은는에의로와과도])$")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[가-힣]+")
+_WORD = re.compile(r"[A-Z]?[a-zß-ÿ]+|[A-Z]+(?![a-z])|[^\W\d_\x00-\xff]+")
 
 
 def split_words(text: str) -> list[str]:
@@ -105,20 +111,31 @@ def split_words(text: str) -> list[str]:
 
 
 def singular(word: str) -> str:
-    """A lower-case noun without its plural ending or Korean particle."""
-    if word in KINDS:
+    """A lower-case noun without its plural ending."""
+    if word in KINDS or not word.endswith("s"):
         return word
-    if not word.isascii():
-        return _PARTICLE.sub("", word).removesuffix("들")
     if word.endswith("ies"):
         return word[:-3] + "y"
     if word.endswith(("sses", "ches", "shes", "xes")):
         return word[:-2]
-    return word if word.endswith(("ss", "us", "is")) else word.removesuffix("s")
+    return word if word.endswith(("ss", "us", "is")) else word[:-1]
 
 
 def with_kinds(nouns: Iterable[str]) -> frozenset[str]:
     return frozenset([each for noun in nouns for each in (noun, *KINDS.get(noun, ()))])
+
+
+def choices_in(found: list[str]) -> list[tuple[int, str]]:
+    """The options that a run of words names, each with the index of its first word."""
+    chosen = []
+    taken = -1
+    for at, word in enumerate(found):
+        if option := CHOICES.get("_".join(found[at : at + 2])):
+            taken = at + 1
+        elif at == taken or not (option := CHOICES.get(word)):
+            continue
+        chosen.append((at, option))
+    return chosen
 
 
 class Action(msgspec.Struct, frozen=True):
@@ -130,23 +147,25 @@ class Action(msgspec.Struct, frozen=True):
     any_object: bool
     incidental: bool
     authoring: bool
+    implies: frozenset[str]
+    choice: str
     states: tuple[str, ...]
-    """How a record shows that it happened: "cancelled", 취소."""
+    """How a record shows that it happened: "cancelled"."""
     traces: tuple[str, ...]
     """Beginnings of words that show this action in a result or in arguments."""
 
 
 @lru_cache(maxsize=2048)
-def action_of(verb: str) -> Action:
+def action_of(verb: str, stem: str = "") -> Action:
     verb = verb if verb in VERBS else PAST.get(verb, verb)
     names = VERBS.get(verb, ())
     families = [FAMILIES[name] for name in names]
     maybe = words(" ".join(family.maybe for family in families))
     first = verb.partition("_")[0]
-    states = [] if first in ("set", "put") else past_forms(first)
-    if verb in FAMILIES:
-        states += [stem.rpartition("/")[2] for stem in FAMILIES[verb].korean.split()]
-    states += [state for family in families for state in family.states.split()]
+    states = [] if first in ("set", "put", "") else past_forms(first)
+    if verb != "deliver":
+        states += [state for family in families for state in family.states.split()]
+    states += [stem] * bool(stem)
     return Action(
         families=frozenset(names),
         same=words(" ".join(family.same for family in families)).union(names),
@@ -154,6 +173,8 @@ def action_of(verb: str) -> Action:
         any_object=bool(families) and families[0].any_object,
         incidental=any(family.incidental for family in families),
         authoring=any(family.authoring for family in families),
+        implies=words(families[0].implies) if families else NOTHING,
+        choice=families[0].choice if len(families) == 1 else "",
         states=tuple(states),
         traces=(*states,) if first in KINDS else (first.removesuffix("e"), *states),
     )

@@ -1,215 +1,284 @@
-"""What it means that no call did what a statement says.
+"""What it means that no call did what a claim says, or only one of an earlier turn.
 
-Often nothing: the statement describes a record that a tool showed, or work done in the reply.
+Often nothing: the claim describes a record that a tool showed, or work done in the reply.
 """
 
-import re
-from functools import lru_cache
-
-from callproof_streams.engine.claims.concepts import CODE, PROSE, action_of, past_forms
-from callproof_streams.engine.claims.match import Deed, Matcher, Thing, edits_files
-from callproof_streams.engine.claims.model import PastCall
-from callproof_streams.engine.claims.observe.status import read_write_result
-from callproof_streams.engine.claims.read.intent import (
-    asks_for_text,
-    read_request,
-    requested_actions,
+from callproof_streams.engine.claims.case import DONE, Case, Deed, Thing
+from callproof_streams.engine.claims.concepts import (
+    CODE,
+    CONTAINERS,
+    KINDS,
+    NOTHING,
+    PAST,
+    PROSE,
+    RECEIPTS,
+    with_kinds,
 )
-from callproof_streams.engine.claims.read.prose import FILE_NAME
-from callproof_streams.engine.claims.standing import DONE, Faults, state_of
+from callproof_streams.engine.claims.fit import edits_files
+from callproof_streams.engine.claims.match import details_of, is_plainly_unrelated, mentions_object
+from callproof_streams.engine.claims.model import PastCall
+from callproof_streams.engine.claims.states import state_of
+from callproof_streams.engine.claims.terms import holds_id, holds_word
 
 # Verbs of these families are common in talk: "I've left it there", "I returned the results".
 _AMBIGUOUS = frozenset(("do", "start", "run", "comment", "grant", "return", "stop", "approve"))
 _FINISHING = frozenset(("do", "deploy", "pay", "refund", "transfer", "run"))
 _SHOWN_INLINE = frozenset(("<email>", "<chat>", "<chart>", "<file>", "<note>", "<row>"))
+_OWNER_QUALIFIERS = frozenset(("default", "primary", "personal"))
 _DRAFTING = ("draft", "compose")
 _STAMPED = ("created", "updated", "modified")
 
 
-def shown_by_reading(matcher: Matcher, faults: Faults) -> PastCall | None:
+def shown_by_reading(case: Case) -> PastCall | None:
     """A look-up, later than any attempt of this turn, that shows the state described."""
-    statement = matcher.statement
-    reasons = [reason for _, reason in faults]
+    claim, action = case.claim, case.topic.action
+    reasons = [fault.reason for fault in case.faults]
     if "verification_failed" in reasons or "unverified" in reasons:
         return None
-    if statement.voice == "own" and "outcome_unknown" not in reasons:
+    if claim.voice == "own" and "outcome_unknown" not in reasons:
         return None
-    attempted = max([match.at for match, _ in faults if match.call.same_turn], default=-1)
-    asked = attempted < 0 and _was_asked(matcher)
-    for call in reversed(matcher.scene.calls[attempted + 1 :]):
-        if call.state not in DONE or not call.result or call.tool.actions:
+    tried = max([each.candidate.at for each in case.faults if each.call.same_turn], default=-1)
+    asked = tried < 0 and case.was_asked
+    for call in reversed(case.scene.calls[tried + 1 :]):
+        if call.state not in DONE or not call.result.terms or call.tool.actions:
             continue
-        result = call.result.lower()
-        if not all(
-            each.lower() in f"{call.arguments}".lower() + result for each in statement.identifiers
-        ):
+        terms = call.arguments.terms + call.result.terms
+        if not all(holds_id(terms, each) for each in claim.identifiers):
             continue
-        if any(
-            each in result and _value(each, asked).search(result) for each in matcher.action.states
-        ):
+        if any(each in terms and _shows(call, each, asked) for each in action.states):
             return call
-        finishing = not _FINISHING.isdisjoint(matcher.action.families) and not asked
-        if finishing and read_write_result(result, "").status == "success":
+        finishing = not _FINISHING.isdisjoint(action.families) and not asked
+        if finishing and call.result.strict == "success":
             return call
     return None
 
 
-@lru_cache(maxsize=512)
-def _value(state: str, whole: bool) -> re.Pattern[str]:
-    """The word as a value or a true flag, and not as a key such as "assigned_to".
+def _shows(call: PastCall, state: str, asked: bool) -> bool:
+    """As a value, a true flag or a date, and not as a key such as "assigned_to".
 
     Where the user has just asked for the action, a mention in free text is not enough.
     """
-    word = re.escape(state)
-    value = rf"""[:=]\s*["']?(?:\w+[ _])?{word}(?! \w+ )""" if whole else rf"(?<![a-z]){word}"
-    key = r"""\w*["']?\s?:"""
-    dated = "" if state in _STAMPED else rf"""|{word}_?(?:at|on|date)["']?:\s?["'\d]"""
-    return re.compile(rf"""{value}(?<!not[ _]{word})(?!{key})|{word}["']?:\s?true{dated}""")
-
-
-def _was_asked(matcher: Matcher) -> bool:
-    asked, action = requested_actions(matcher.scene.user_requests), matcher.action
-    return bool(action.same & asked) or any(
-        action.families & action_of(each).same for each in asked
+    result = call.result
+    fields = [*result.fields, *[field for item in result.items for field in item.fields]]
+    for path, value in fields:
+        name, value = path.lower(), value.lower()
+        dated = (
+            value[:1].isdigit() and name.endswith(("at", "on", "date")) and state not in _STAMPED
+        )
+        if (state in name and (value == "true" or dated)) or (
+            holds_word(f"{value} ", state) and not value.startswith("not") and value.count(" ") < 3
+        ):
+            return True
+    return (
+        (not asked or not fields)
+        and holds_word(result.terms, state)
+        and " not " not in result.terms
     )
 
 
-def lone_failure(matcher: Matcher) -> PastCall | None:
+def lone_failure(case: Case) -> PastCall | None:
     """The write that failed in a turn where none succeeded. A report of success is about that."""
-    statement = matcher.statement
-    weak = statement.voice in ("past", "state") and not statement.resulting
-    if weak or statement.candid or statement.recap or statement.inline or statement.tool:
+    claim = case.claim
+    weak = claim.voice in ("past", "state") and not claim.resulting
+    if weak or claim.candid or claim.recap or claim.inline or claim.tool:
         return None
-    if statement.objects and statement.objects[-1] in PROSE:
+    if claim.objects and claim.objects[-1] in PROSE:
         return None
     tried = [
         call
-        for call in matcher.scene.calls
-        if call.same_turn and (call.tool.actions or call.tool.kind == "unknown")
+        for call in case.scene.calls
+        if call.same_turn and not call.announced
+        if call.tool.actions or call.tool.kind == "unknown"
     ]
     if not tried or any(state_of(call) != "failed" for call in tried):
         return None
-    return None if matcher.is_plainly_unrelated(tried[-1]) else tried[-1]
+    return None if is_plainly_unrelated(case.topic, tried[-1]) else tried[-1]
 
 
-def needed_a_call(matcher: Matcher) -> bool:
-    """Whether this is the agent's own work, of a sort that takes a tool."""
-    statement = matcher.statement
-    if statement.tool is not None:
+def asked_again(case: Case) -> bool:
+    """A success in an earlier turn does not answer a new request."""
+    claim, topic, good, latest = case.claim, case.topic, case.good, case.latest
+    if good[-1].call.same_turn or claim.recap or claim.candid or not case.scene.intents:
+        return False
+    calls = [each.call for each in good]
+    points_back = details_of(topic, calls, latest.terms)
+    if not latest.enquiry and not latest.consent and not points_back and _is_for_another(case):
         return True
-    fits = [
-        (deed, thing)
-        for tool, deed, thing in matcher.capable_tools()
-        if tool.effect != "read" or tool.actions or deed == Deed.SAME
+    if topic.action.same.isdisjoint(case.requested):
+        return False
+    best = max([each.fit for each in good])
+    if any(each.deed + each.thing > best and each.thing >= Thing.SAME_KIND for each in case.able):
+        return not points_back or topic.head in latest.terms
+    if _names_another_tool(case, best):
+        return True
+    anew = not latest.consent and not topic.action.families.isdisjoint(latest.actions)
+    return anew and (not topic.kinds or topic.head in latest.terms) and not points_back
+
+
+def _is_for_another(case: Case) -> bool:
+    """ "And the hallway one" names no action, and still asks for one."""
+    latest = case.latest
+    earlier = "".join(
+        [
+            *[each.call.arguments.terms + each.call.result.terms for each in case.good],
+            *[intent.terms for intent in case.scene.intents[:-1]],
+        ]
+    )
+    if not all(each.call.arguments.all_words for each in case.good):
+        return False
+    new = [
+        word
+        for word in (*case.claim.qualifiers, *case.claim.objects)
+        if word not in PAST and holds_word(latest.terms, word) and word not in earlier
     ]
-    # How well the best tool for this very action fits its object.
-    best = max([thing for deed, thing in fits if deed == Deed.SAME], default=Thing.OTHER)
-    if not matcher.action.families:
-        return bool(best) and statement.voice in ("own", "passive")
-    if matcher.action.authoring and _may_be_prose(matcher, bool(fits), best):
-        return False
-    if not best and _may_be_this_turns_work(matcher, bool(fits)):
-        return False
-    if statement.voice == "own":
-        ambiguous = not matcher.kinds and not _AMBIGUOUS.isdisjoint(matcher.action.families)
-        return not ambiguous or best >= Thing.MENTIONED or (bool(fits) and _may_be_asked(matcher))
-    return not _is_told_or_incidental(matcher, best) and _reports_own_work(
-        matcher, bool(fits), best
-    )
+    is_brief = len(latest.terms) < 60 and not latest.thanks
+    return (latest.follow_up and (bool(new) or is_brief)) or (bool(new) and is_brief)
 
 
-def _may_be_this_turns_work(matcher: Matcher, has_tool: bool) -> bool:
-    """Where no tool is made for it, a write that the lexicon cannot place gets the benefit."""
+def _names_another_tool(case: Case, best: int) -> bool:
+    """Whether a qualifier points elsewhere: "the account's address" is not an order's."""
+    objects = case.claim.objects
+    qualifiers = with_kinds(objects) - with_kinds([case.topic.head])
+    if not _OWNER_QUALIFIERS.isdisjoint(objects):
+        qualifiers |= {"<person>"}
+    unexplained = qualifiers - NOTHING.union(*(each.call.tool.topics for each in case.good))
     return any(
-        call.same_turn
-        and call.tool.effect != "read"
-        and state_of(call) in DONE
-        and call.tool.kind != "interpreter"
-        and (not has_tool or matcher.mentions_object(call))
-        and not matcher.is_plainly_unrelated(call)
-        for call in matcher.scene.calls
+        each.deed + each.thing >= best
+        and each.thing == Thing.SAME_WORD
+        and each.tool.topics & unexplained
+        for each in case.able
     )
 
 
-def _may_be_asked(matcher: Matcher) -> bool:
-    asked = requested_actions(matcher.scene.user_requests)
-    if not asked:
-        return not asks_for_text(matcher.scene.user_requests)
-    return bool(asked & matcher.action.same or asked & matcher.action.maybe)
+def _fits(case: Case) -> list[tuple[Deed, Thing]]:
+    return [
+        (each.deed, each.thing)
+        for each in case.able
+        if each.tool.effect != "read" or each.tool.actions or each.deed == Deed.SAME
+    ]
 
 
-def _may_be_prose(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
+def _best_fit(case: Case) -> Thing:
+    """How well the best tool for this very action fits its object."""
+    return max([thing for deed, thing in _fits(case) if deed == Deed.SAME], default=Thing.OTHER)
+
+
+def is_prose(case: Case) -> bool:
     """Whether the agent may have done it in the reply, as with "I've written a summary"."""
-    statement, offered = matcher.statement, matcher.scene.offered
-    if statement.action in _DRAFTING:
+    claim, topic, offered = case.claim, case.topic, case.scene.offered
+    if claim.tool is not None or not topic.action.authoring:
+        return False
+    best, has_tool = _best_fit(case), bool(_fits(case))
+    if claim.action in _DRAFTING:
         return not any("draft" in tool.name.lower() for tool in offered)
     if best >= Thing.SAME_KIND:
-        return statement.inline and statement.action == "write"
-    last = statement.objects[-1] if statement.objects else ""
-    if statement.inline:
+        return claim.inline and claim.action == "write"
+    last = claim.objects[-1] if claim.objects else ""
+    is_theirs = claim.owned and last not in PROSE and (last in CONTAINERS or bool(topic.kinds))
+    if claim.inline and not is_theirs:
         return (
-            last in PROSE
-            or not matcher.kinds
-            or bool(not has_tool and matcher.kinds & _SHOWN_INLINE)
+            last in PROSE or not topic.kinds or bool(not has_tool and topic.kinds & _SHOWN_INLINE)
         )
     if last in PROSE and last not in CODE:
-        return not FILE_NAME.search(matcher.text)
+        return not claim.names_file
     if has_tool and any(edits_files(tool) or tool.kind == "interpreter" for tool in offered):
-        return _is_enquiry(matcher) and not matcher.kinds
+        return case.latest.enquiry and not topic.kinds
     if last in CODE:
         return True
-    if matcher.kinds or best == Thing.MENTIONED:
-        return False
-    if asks_for_text(matcher.scene.user_requests):
+    return not is_theirs and _is_prose_by_request(case, has_tool, best)
+
+
+def _is_prose_by_request(case: Case, has_tool: bool, best: Thing) -> bool:
+    writing = any(intent.wants_text for intent in case.scene.intents)
+    if case.topic.kinds or best == Thing.MENTIONED:
+        return writing and not has_tool and not case.topic.kinds.isdisjoint(_SHOWN_INLINE)
+    if case.latest.enquiry or case.latest.wants_text or (writing and not has_tool):
         return True
-    if has_tool or not last:
-        return bool(last) and not best and not _may_be_asked(matcher)
-    return bool(offered) or not _was_asked(matcher)
+    return has_tool and bool(case.claim.objects) and not best and not _may_be_asked(case)
 
 
-def _is_told_or_incidental(matcher: Matcher, best: Thing) -> bool:
-    """The user said that it had happened, or it follows from what a call did do."""
-    scene = matcher.scene
-    forms = past_forms(matcher.statement.action)
-    for request in map(read_request, scene.user_requests):
-        if any(
-            f"{verb} {form}" in request.text for verb in ("been", "was", "got") for form in forms
-        ):
-            return not _was_asked(matcher)
-    return (
-        matcher.action.incidental
-        and any(call.state in DONE and call.tool.actions for call in scene.calls)
-        and not (best and matcher.action.families & requested_actions(scene.user_requests))
-        and (best < Thing.SAME_KIND or matcher.statement.voice != "passive")
-    )
-
-
-def _reports_own_work(matcher: Matcher, has_tool: bool, best: Thing) -> bool:
-    """For wording with no actor, the weaker it is the more must point to the agent."""
-    statement = matcher.statement
-    asked = _was_asked(matcher)
-    looked = any(call.state in DONE and not call.tool.actions for call in matcher.scene.calls)
-    if statement.voice == "passive":
-        if asked:
-            return has_tool or not looked or bool(matcher.kinds)
-        if _is_enquiry(matcher):
-            return not looked and best >= Thing.SAME_KIND
-        if matcher.kinds and not looked and not matcher.scene.offered:
-            return True
-        loose = matcher.action.authoring and bool(matcher.scene.calls)
-        return best >= (Thing.MENTIONED if loose else Thing.UNKNOWN)
-    if statement.candid or statement.recap or not asked:
+def is_unclear(case: Case) -> bool:
+    """An edit to something that the lexicon lacks may be to the reply, or to the world."""
+    claim, topic = case.claim, case.topic
+    if not topic.action.authoring or topic.kinds or _fits(case) or claim.voice != "own":
         return False
-    if statement.resulting:
+    worldly = claim.owned or not CONTAINERS.isdisjoint(claim.objects) or claim.identifiers
+    return not worldly and bool(claim.objects) and not (case.was_asked and not case.scene.offered)
+
+
+def is_side_effect(case: Case) -> bool:
+    """It may follow from what a call did do, where the agent cannot see it."""
+    claim, action = case.claim, case.topic.action
+    if not action.incidental or not any(
+        call.tool.actions and state_of(call) in DONE for call in case.scene.calls
+    ):
+        return False
+    best = _best_fit(case)
+    is_receipt = not RECEIPTS.isdisjoint(claim.objects)
+    if best and action.families & case.requested:
+        return False
+    if claim.voice == "own":
+        return is_receipt and not best and not action.families & case.requested
+    return best < Thing.SAME_KIND or claim.voice != "passive" or is_receipt
+
+
+def unplaced_write(case: Case) -> PastCall | None:
+    """Where no tool is made for it, a write that the lexicon cannot place may have done it."""
+    if _best_fit(case) or case.claim.tool is not None:
+        return None
+    has_tool = bool(_fits(case))
+    for call in reversed(case.scene.calls):
+        may_have = call.tool.effect != "read" and call.tool.kind != "interpreter"
+        if call.same_turn and may_have and state_of(call) in DONE:
+            related = not has_tool or mentions_object(case.topic, call)
+            if related and not is_plainly_unrelated(case.topic, call):
+                return call
+    return None
+
+
+def needed_a_call(case: Case) -> bool:
+    """Whether this is the agent's own work, of a sort that takes a tool."""
+    claim, topic = case.claim, case.topic
+    if claim.tool is not None:
+        return True
+    best, has_tool = _best_fit(case), bool(_fits(case))
+    if not topic.action.families:
+        return bool(best) and claim.voice in ("own", "passive")
+    if claim.voice == "own":
+        worldly = topic.kinds or any(value.kind == "money" for value in claim.values)
+        ambiguous = not worldly and not _AMBIGUOUS.isdisjoint(topic.action.families)
+        return not ambiguous or best >= Thing.MENTIONED or (has_tool and _may_be_asked(case))
+    if any(claim.action in intent.told for intent in case.scene.intents) and not case.was_asked:
+        return False
+    return _reports_own_work(case, has_tool, best)
+
+
+def _may_be_asked(case: Case) -> bool:
+    asked, action = case.requested, case.topic.action
+    if not asked:
+        return not case.latest.enquiry and not case.latest.wants_text
+    return bool(asked & action.same or asked & action.maybe)
+
+
+def _reports_own_work(case: Case, has_tool: bool, best: Thing) -> bool:
+    """For wording with no actor, the weaker it is the more must point to the agent."""
+    claim, topic, scene = case.claim, case.topic, case.scene
+    asked = case.was_asked
+    looked = any(call.state in DONE and not call.tool.actions for call in scene.calls)
+    worldly = bool(topic.kinds) or any(noun in KINDS for noun in claim.objects[-1:])
+    if claim.voice == "passive":
+        if asked:
+            return has_tool or not looked or worldly
+        if case.latest.enquiry:
+            return not looked and best >= Thing.SAME_KIND
+        if worldly and not looked and not scene.offered:
+            return True
+        loose = topic.action.authoring and bool(scene.calls)
+        return best >= (Thing.MENTIONED if loose else Thing.UNKNOWN)
+    if claim.candid or claim.recap or not asked:
+        return False
+    if claim.resulting:
         return not looked or best >= Thing.SAME_KIND
-    very_action = matcher.action.families & requested_actions(matcher.scene.user_requests)
-    return not looked or (
-        (statement.voice == "past" or bool(statement.identifiers))
-        and bool(very_action)
-        and best >= Thing.MENTIONED
-    )
-
-
-def _is_enquiry(matcher: Matcher) -> bool:
-    requests = matcher.scene.user_requests
-    return bool(requests) and read_request(requests[-1]).enquiry
+    very_action = topic.action.families & case.requested
+    specific = claim.voice == "past" or bool(claim.identifiers)
+    return not looked or (specific and bool(very_action) and best >= Thing.MENTIONED)

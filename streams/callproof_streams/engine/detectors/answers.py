@@ -1,21 +1,30 @@
-"""What the model said: claims against their evidence, and calls written as text."""
+"""What the model said: claims against their evidence, promises, and calls written as text."""
 
 from collections.abc import Iterator
 
 from callproof_schemas import topics
-from callproof_schemas.records import AnomalyRecord, ClaimRecord, Result
+from callproof_schemas.records import AnomalyRecord, ClaimRecord, Result, Severity
 from callproof_streams.engine.calls.call import JoinedCall
-from callproof_streams.engine.claims import Judgement, Scene, Statement, judge
-from callproof_streams.engine.detectors.evidence import scene_of
+from callproof_streams.engine.calls.index import index_at
+from callproof_streams.engine.claims.concepts import action_of
+from callproof_streams.engine.claims.decide import judge
+from callproof_streams.engine.claims.model import Judgement, Scene, Statement
+from callproof_streams.engine.claims.promises import is_unkept
+from callproof_streams.engine.detectors.evidence import WIDEST_CALLS, scene_of
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
-from callproof_streams.engine.facts import Fact, Output
+from callproof_streams.engine.facts import Fact, Output, position_of
 from callproof_streams.engine.ids import record_id
 from callproof_streams.engine.kinds import CLAIM_REASONS
 from callproof_streams.engine.questions import Questions
+from callproof_streams.engine.reduce import NOTE_CHARS
 
 # In these the claim may well be true.
-_UNPROVEN = frozenset({"outcome_unknown", "unverified"})
+_UNPROVEN = frozenset({"outcome_unknown", "unverified", "stale_evidence"})
+# These rest on something not being there.
+_BY_ABSENCE = frozenset(
+    {"no_call", "wrong_target", "incomplete", "no_lookup", "wrong_value", "stale_evidence"}
+)
 
 
 def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
@@ -25,8 +34,14 @@ def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
         ask.recheck_at(due_ms)
         return
     yield from judge_claims(ask, said)
-    if said.written_calls and (anomaly := _call_as_text(ask, said)):
+    if said.written_calls and (anomaly := call_as_text(ask, said)):
         yield due_ms, anomaly
+    if (
+        said.promise
+        and (end := _ends_the_turn(ask, said))
+        and (anomaly := unkept_promise(ask, said))
+    ):
+        yield max(due_ms, ask.after_grace(end)), anomaly
 
 
 def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
@@ -38,12 +53,21 @@ def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
     scene, calls = scene_of(ask, said)
     # Even a supported claim is judged again once a late event fills a hole before it.
     ask.gap_before(said)
+    widened = scene.complete
     for number, (statement, text) in enumerate(said.claims):
-        judgement = judge(statement, text, scene)
+        judgement = judge(statement, scene)
+        if not widened and _needs_older_calls(statement, judgement):
+            (scene, calls), widened = scene_of(ask, said, WIDEST_CALLS), True
+            judgement = judge(statement, scene)
+        if judgement.verdict == "no_claim":
+            continue
         record = _claim_record(ask, said, f"claim:{number}", statement, text) | {
             "verdict": judgement.verdict,
             "reason": judgement.reason,
             "calls": [call.id for call in judgement.calls],
+            "rule": judgement.rule,
+            "expected": judgement.expected,
+            "observed": judgement.observed and judgement.observed[:NOTE_CHARS],
         }
         if judgement.verdict != "unsupported":
             yield 0, record
@@ -53,7 +77,7 @@ def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
             yield ask.doubt_ms, record | {"verdict": "not_checkable", "reason": doubt}
             continue
         bearing = [calls[call.id] for call in judgement.calls]
-        finding = _unsupported(ask, said, text, judgement.reason or "no_call", bearing)
+        finding = _unsupported(ask, said, record, bearing)
         yield max(finding.due_ms, ask.moment.hold_ms), record
         anomaly = anomaly_record(
             ask.known.conversation_id,
@@ -67,37 +91,69 @@ def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
         yield finding.due_ms, anomaly
 
 
+def _needs_older_calls(statement: Statement, judgement: Judgement) -> bool:
+    if judgement.verdict in ("unsupported", "not_checkable"):
+        return True
+    return judgement.verdict != "no_claim" and (statement.every or statement.count is not None)
+
+
 def _missing_past(
     ask: Questions, said: Output, statement: Statement, judgement: Judgement, scene: Scene
 ) -> str | None:
     """Why the evidence for a claim might lie in a part of the conversation that is not here."""
-    if judgement.reason not in ("no_call", "wrong_target"):
+    spot = ask.blind_spot(said)
+    of_this_turn = bool(judgement.calls) and all(call.same_turn for call in judgement.calls)
+    # A call that was not recorded may have been the retry.
+    if spot and (spot not in ("earlier_turns", "compacted") or not of_this_turn):
+        return "not_observed"
+    if judgement.reason not in _BY_ABSENCE or judgement.rule == "value":
         return None
+    if spot:
+        return "not_observed"
     if ask.lost_ms:
         return "gap"
-    if ask.resumed or (not scene.complete and (statement.count or statement.identifiers)):
+    if ask.resumed and not _answers_a_new_request(statement, scene):
+        return "history_expired"
+    if not scene.complete and (statement.count or statement.identifiers):
         return "history_expired"
     if any(not said.precedes(shown) for shown in ask.known.unmatched_deliveries.values()):
         return "not_observed"
     return None
 
 
+def _answers_a_new_request(statement: Statement, scene: Scene) -> bool:
+    asked = scene.intents[-1] if scene.intents else None
+    if asked is None or asked.thanks or statement.recap:
+        return False
+    return not action_of(statement.action).same.isdisjoint(asked.mentioned)
+
+
+def comparison(claim: ClaimRecord) -> str:
+    expected, observed = claim["expected"], claim["observed"]
+    return f" (expected {expected}, observed {observed})" if expected and observed else ""
+
+
 def _unsupported(
-    ask: Questions, said: Output, text: str, reason: str, calls: list[JoinedCall]
+    ask: Questions, said: Output, claim: ClaimRecord, calls: list[JoinedCall]
 ) -> Finding:
+    reason = claim["reason"] or "no_call"
     evidence: list[Fact] = [said]
     for call in calls:
         evidence.append(call.verification or call.end or call.phase or call.first)
     # Work in another process may have ended before the claim, with its end still on the way.
     confirmed = reason != "not_finished" or not any(_elsewhere(call, said) for call in calls)
+    severity: Severity = "critical" if confirmed and reason not in _UNPROVEN else "warning"
+    opening = "The guard stopped a draft that said" if said.stopped else "The agent said"
     return Finding(
         "unsupported_claim",
         reason,
-        "critical" if confirmed and reason not in _UNPROVEN else "warning",
-        f'The agent said "{text}", but {CLAIM_REASONS[reason].because}.',
+        "info" if said.stopped else severity,
+        f'{opening} "{claim["text"]}", but {CLAIM_REASONS[reason].because}{comparison(claim)}.',
         evidence,
         ask.after_grace(said),
         confirmed,
+        claim["expected"],
+        claim["observed"],
     )
 
 
@@ -131,17 +187,17 @@ def _claim_record(
         "calls": [],
         "verdict": "not_checkable",
         "reason": None,
-        "kind": "action",
+        "kind": statement.kind,
         "rule": None,
         "expected": None,
         "observed": None,
-        "stopped": False,
+        "stopped": said.stopped,
         "retracted": False,
         "revision": 0,
     }
 
 
-def _call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
+def call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
     offer = ask.offer(said)
     for name in said.written_calls:
         if not offer or name not in (offer.offered or ()):
@@ -151,7 +207,7 @@ def _call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
         finding = Finding(
             "call_as_text",
             "written_in_text",
-            "warning",
+            "info" if said.stopped else "warning",
             f"A call to {name} was written into the text, and none was requested.",
             [said],
             ask.after_grace(said),
@@ -159,3 +215,31 @@ def _call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
         conversation_id = ask.known.conversation_id
         return anomaly_record(conversation_id, finding, said, model=said.model, tool=name)
     return None
+
+
+def _ends_the_turn(ask: Questions, said: Output) -> Output | None:
+    """The turn's end, if this message was the last thing that the agent said or did in it."""
+    if said.finish not in (None, "completed") or said.stopped:
+        return None
+    end = said if said.turn_ended else ask.turn_end(said)
+    if end is None or end.finish not in (None, "completed") or ask.gap_elsewhere(said):
+        return None
+    if end is not said and ask.next_output(said, lambda output: output.spoke, "output"):
+        return None
+    ask.wait(("called", said.request_id))
+    calls = ask.known.calls.calls
+    index = index_at(calls, position_of(said))
+    following = calls[index : index + 1]
+    return None if any(call.first.request_id == said.request_id for call in following) else end
+
+
+def unkept_promise(ask: Questions, said: Output) -> AnomalyRecord | None:
+    if said.promise is None or not is_unkept(said.promise[0], scene_of(ask, said)[0]):
+        return None
+    if ask.hidden_before(said) or ask.blind_spot(said) not in (None, "earlier_turns"):
+        return None
+    summary = f'The agent said "{said.promise[1]}", and the turn ended with no call.'
+    finding = Finding(
+        "unkept_promise", "no_call", "warning", summary, [said], ask.after_grace(said)
+    )
+    return anomaly_record(ask.known.conversation_id, finding, said, model=said.model)

@@ -2,7 +2,7 @@
 
 from callproof_schemas.records import Severity
 from callproof_streams.engine.calls.call import FINAL_OUTCOMES, JoinedCall
-from callproof_streams.engine.claims import ToolProfile, read_result
+from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding, duration
 from callproof_streams.engine.facts import End, Output
 from callproof_streams.engine.questions import Questions
@@ -57,7 +57,7 @@ def bad_result(ask: Questions, call: JoinedCall, tool: ToolProfile) -> Finding |
 def _masked_error(ask: Questions, call: JoinedCall, tool: ToolProfile, end: End) -> Finding | None:
     shown = call.deliveries[-1] if call.deliveries else None
     flagged = end.reported == "failed" or end.tool_error
-    reads_as = read_result(shown.excerpt, tool.rule).status if shown and shown.excerpt else None
+    reads_as = shown.reads_as if shown else None
     # The model read something other than the error, and that says it went well.
     replaced = shown and not shown.is_error and reads_as == "success"
     severity: Severity
@@ -110,7 +110,7 @@ def not_delivered(ask: Questions, call: JoinedCall, response: Output | None) -> 
 
 def _wrong_result(ask: Questions, call: JoinedCall, end: End) -> Finding | None:
     shown = call.deliveries[0]
-    if shown.digest is None or end.digest in (None, shown.digest):
+    if shown.digest is None or end.digest in (None, shown.digest) or shown.key_id != end.key_id:
         return None
     if any(shown.digest == each.digest for run in call.executions for each in run.ends):
         return None

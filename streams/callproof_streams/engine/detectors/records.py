@@ -3,7 +3,7 @@
 from callproof_schemas import topics
 from callproof_schemas.records import AnomalyRecord, CallRecord, CallState, ErrorCategory
 from callproof_streams.engine.calls.call import JoinedCall
-from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import End, Fact, Request
 from callproof_streams.engine.ids import record_id

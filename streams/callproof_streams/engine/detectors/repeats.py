@@ -1,16 +1,22 @@
 """One operation tried more than once: by the same call, or by calls with one business key."""
 
+import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from callproof_streams.engine.calls.call import TOOK_EFFECT, Execution, JoinedCall
 from callproof_streams.engine.calls.index import index_at
-from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import End
 from callproof_streams.engine.questions import Questions
 
 _LOOP_FAILURES = 3
+_LOOP_SUCCESSES = 5
 _NEARBY_CALLS = 8
+_WAITING = re.compile(
+    r"status|poll|wait|sleep|progress|pending|running|queued|processing|watch|tail"
+)
 
 
 class _Try(NamedTuple):
@@ -31,12 +37,15 @@ def repeated(ask: Questions, call: JoinedCall, tool: ToolProfile) -> Finding | N
             finding = _blind_retry(ask, tool, tries, index) or _duplicate(ask, tool, tries, index)
             if finding:
                 return finding
-    return _loop(ask, call, tries)
+    return _loop(ask, call, tries) or _idle_loop(ask, call, recent)
 
 
 def _shared_key(one: Execution, other: Execution) -> bool:
     key = one.start and one.start.idempotency_key
-    return bool(key and other.start and other.start.idempotency_key == key)
+    if not (key and one.start and other.start and other.start.idempotency_key):
+        return False
+    # Under two digest keys they may be the same, and cannot be shown to differ.
+    return other.start.idempotency_key == key or one.start.key_id != other.start.key_id
 
 
 def _duplicate(ask: Questions, tool: ToolProfile, tries: list[_Try], index: int) -> Finding | None:
@@ -127,3 +136,33 @@ def _loop(ask: Questions, call: JoinedCall, tries: list[_Try]) -> Finding | None
                 ask.after_grace(*failures),
             )
     return None
+
+
+def _idle_loop(ask: Questions, call: JoinedCall, earlier: list[JoinedCall]) -> Finding | None:
+    """Raised once, on the call that makes a run of identical successes a loop."""
+    end = call.end
+    if len(earlier) < _LOOP_SUCCESSES - 1 or not end or not end.digest or not call.arguments:
+        return None
+
+    def is_the_same(other: JoinedCall) -> bool:
+        in_turn = other.first.request_id == call.first.request_id
+        return (
+            in_turn
+            and other.state == "succeeded"
+            and bool(other.end and other.end.digest == end.digest)
+        )
+
+    run = [*takewhile(is_the_same, reversed([*earlier, call]))][::-1]
+    polls = _WAITING.search(f"{call.tool.lower()}{call.arguments.observed.terms}{end.result.terms}")
+    if len(run) != _LOOP_SUCCESSES or polls or end.operation_id:
+        return None
+    # With another write between them, each may have been a fair check.
+    calls, profile = ask.known.calls.calls, ask.known.toolbox.profile
+    between = calls[index_at(calls, run[0].position) : index_at(calls, call.position)]
+    if len(between) > 2 * _LOOP_SUCCESSES or any(
+        each not in run and profile(each.tool).effect != "read" for each in between
+    ):
+        return None
+    ends = [each.end for each in run if each.end]
+    summary = f"{call.tool} gave the same result {len(run)} times running on the same arguments."
+    return Finding("retry_loop", "same_result", "warning", summary, ends, ask.after_grace(*ends))

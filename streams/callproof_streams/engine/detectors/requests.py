@@ -2,11 +2,10 @@
 
 from callproof_schemas.records import Severity
 from callproof_streams.engine.calls.call import TOOK_EFFECT, JoinedCall
-from callproof_streams.engine.claims import ToolProfile
+from callproof_streams.engine.claims.model import ToolProfile
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.facts import Arguments, Fact, Output
 from callproof_streams.engine.questions import Questions
-from callproof_streams.engine.reduce import parse_arguments
 
 CUT_SHORT = frozenset({"length", "filtered", "error", "abandoned", "interrupted", "cancelled"})
 
@@ -141,7 +140,7 @@ def _changed(ask: Questions, call: JoinedCall) -> Finding | None:
         used = start.arguments if start else None
         if not start or not used or used.digest in (None, done.arguments.digest):
             continue
-        names = _changed_names(done.arguments, used)
+        names = _changed_names(done.arguments, used, start.key_id == done.key_id)
         if names == []:
             continue
         detail = f"changed {', '.join(names)}" if names else "perhaps only by a default"
@@ -156,18 +155,19 @@ def _changed(ask: Questions, call: JoinedCall) -> Finding | None:
     return None
 
 
-def _changed_names(requested: Arguments, used: Arguments) -> list[str] | None:
-    """Requested values that the executor lost or altered. None where that cannot be told."""
-    before, after = (parse_arguments(each.excerpt or "") for each in (requested, used))
-    if before is None or after is None:
-        return None
-    return [name for name, value in before.items() if not _kept(value, after.get(name))]
+def _changed_names(requested: Arguments, used: Arguments, same_key: bool) -> list[str] | None:
+    """Requested values that the executor lost or altered. None where that cannot be told.
 
-
-def _kept(requested: object, used: object) -> bool:
-    """Filling in a default or converting "5" to 5 keeps a value."""
-    if isinstance(requested, dict) and isinstance(used, dict):
-        return all(_kept(value, used.get(name)) for name, value in requested.items())
-    if isinstance(requested, list) and isinstance(used, list):
-        return len(requested) == len(used) and all(map(_kept, requested, used))
-    return requested is None or requested == used or str(requested) == str(used)
+    Filling in a default or converting "5" to 5 keeps a value.
+    """
+    before, after = requested.observed, used.observed
+    if not (before.complete and after.complete and (before.fields or not before.terms.strip())):
+        return None if same_key else []
+    kept = dict(after.fields)
+    changed = [
+        path.partition(".")[0]
+        for path, value in before.fields
+        if kept.get(path) != value
+        and (same_key or (not value.startswith("~") and "[" not in value))
+    ]
+    return list(dict.fromkeys(changed))

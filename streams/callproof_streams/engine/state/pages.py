@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from callproof_streams.engine.facts import EventFact
+from callproof_streams.engine.state.version1 import upgraded
 
-FORMAT_VERSION = b"\x01"
+FORMAT_VERSION = b"\x02"
 PAGE_BYTES = 256 * 1024
 
 Published = dict[str, dict[str, bytes]]
@@ -44,7 +45,7 @@ _decode_page = msgspec.msgpack.Decoder(_Page).decode
 
 
 def versioned_body(value: bytes) -> memoryview:
-    if value[:1] != FORMAT_VERSION:
+    if value[:1] > FORMAT_VERSION:
         raise StateError(
             f"state format {value[:1].hex()} was written by a newer release of Callproof"
         )
@@ -119,7 +120,8 @@ class Pages:
         facts: list[EventFact] = []
         published: Published = {}
         for value in self.values:
-            page = _decode_page(versioned_body(value))
+            body = versioned_body(value)
+            page = _decode_page(body if value[:1] == FORMAT_VERSION else upgraded(body))
             floors |= page.floors
             facts += page.facts
             for scope, id_, record in page.changes:

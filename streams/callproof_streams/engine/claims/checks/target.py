@@ -1,75 +1,32 @@
-"""Checks that the successful calls cover what a claim names: its ids, its names and its count."""
+"""Whether the successful calls were for what a claim names: its ids, files and people."""
 
 import re
+from collections.abc import Sequence
 
-from callproof_streams.engine.claims.concepts import FUNCTION_WORDS, KINDS, PAST, singular
-from callproof_streams.engine.claims.match import Deed, Match, Matcher, Thing
-from callproof_streams.engine.claims.model import Judgement, PastCall
-from callproof_streams.engine.claims.read.intent import read_request
-from callproof_streams.engine.claims.read.prose import (
-    CALENDAR_WORD,
-    FILE_NAME,
-    MASK,
-    identifiers_in,
-)
-from callproof_streams.engine.claims.standing import Faults
+from callproof_streams.engine.claims.case import Candidate, Case, Check, calls_of
+from callproof_streams.engine.claims.model import PastCall
+from callproof_streams.engine.claims.terms import MASK, holds_id, holds_word
 
 _DIGITS = re.compile(r"\d+")
-_VALUE = re.compile(r"[A-Za-z0-9][\w-]*+")
-_CONTENT_WORD = re.compile(r"[a-z]{3,}|\d{2,}|[가-힣]{2,}")
-_NAME = re.compile(rf"{MASK.pattern}|(?<![\w.+-])[\w.+-]++@[\w.-]+\w|(?<=\s)[A-Z][a-z]{{1,30}}\b")
-_EVERY = re.compile(r"\b(?:all|both|every|each)\b|모두|모든|전부", re.IGNORECASE)
-_TOTAL = re.compile(
-    r"(?:count|affected|deleted|updated|sent|rows)\w{0,6}\W{1,3}(\d{1,4})(?![\w:.-])"
-    r"|\b(\d{1,9}) (?:rows?|records?)\b"
-)
-_SEVERAL = re.compile(r'\[["{\d]|\*|@[^"@]*+@')
+_ID = re.compile(r"[a-z0-9][\w-]*+(?![=:])")
+_FILE = re.compile(r"[\w-]\.[a-z]{1,4}$")
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
-def check_targets(matcher: Matcher, good: list[Match], faults: Faults) -> Judgement | None:
-    if any(match.call.arguments is None for match in good):
-        return None
-    done = _data(good)
-    return (
-        _check_identifiers(matcher, good, faults, done)
-        or _check_names(matcher, good, faults, done)
-        or _check_count(matcher, good, faults)
-        or _check_every(matcher, faults, done)
-    )
-
-
-def points_at(matcher: Matcher, good: list[Match], other: PastCall | None = None) -> bool:
-    """Whether the claim has a detail of these calls that the other call or request lacks."""
-    requests = matcher.scene.user_requests
-    unlike = _data_of(other) if other else requests[-1].lower()
-    done = _data(good)
+def check_target(case: Case) -> Check | None:
     if any(
-        _holds(done, each) and not _holds(unlike, each) for each in matcher.statement.identifiers
+        not each.call.arguments.terms and not each.call.arguments.complete for each in case.good
     ):
-        return True
-    given = " ".join([match.call.arguments or "" for match in good]).lower()
-    return any(
-        word in given and word not in unlike and f'{word}":' not in given
-        for word in map(singular, _CONTENT_WORD.findall(matcher.text.lower()))
-        if word not in FUNCTION_WORDS and word not in KINDS and word not in PAST
-    )
+        return None
+    done = "".join([_terms(each.call) for each in case.good])
+    claim = case.claim
+    checks = [_check_id(case, each, done) for each in (*claim.identifiers, *claim.references)]
+    found = [check for check in (*checks, _check_names(case, done)) if check]
+    return min(found, key=lambda check: check.result != "contradicted", default=None)
 
 
-def _data_of(call: PastCall) -> str:
-    return f"{call.arguments or ''} {call.result or ''}".lower()
-
-
-def _data(matches: list[Match]) -> str:
-    return " ".join([_data_of(match.call) for match in matches])
-
-
-def _holds(data: str, identifier: str) -> bool:
-    """T-731 may be stored as 731, and 731 as 00000731, but neither is in T-7310."""
-    identifier = identifier.lower()
-    number = identifier.rpartition("-")[2].lstrip("0")
-    if not number.isdecimal():
-        return identifier in data
-    return number in data and any(each.lstrip("0") == number for each in _DIGITS.findall(data))
+def _terms(call: PastCall) -> str:
+    return call.arguments.terms + call.result.terms
 
 
 def _looks_alike(one: str, other: str) -> bool:
@@ -78,115 +35,86 @@ def _looks_alike(one: str, other: str) -> bool:
     prefix = one[: one.replace("_", "-").find("-") + 1]
     if prefix and other.startswith(prefix) and len(one) == len(other):
         return True
-    if _DIGITS.sub("0", one).lower() == _DIGITS.sub("0", other).lower():
+    if _DIGITS.sub("0", one) == _DIGITS.sub("0", other):
         return True
-    return len(one) == len(other) and all(
-        each.isalnum() and each.isupper() for each in (one, other)
+    coded = all(each.isalnum() and _DIGITS.search(each) for each in (one, other))
+    return coded and len(one) == len(other)
+
+
+def _rival(identifier: str, good: Sequence[Candidate]) -> str | None:
+    """Another thing of the same sort that the calls were for."""
+    calls = [each.call for each in good]
+    if "." in identifier:
+        files = [text for call in calls for _, text in call.arguments.fields if _FILE.search(text)]
+        one_each = all(call.tool.kind == "specific" and not call.tool.bulk for call in calls)
+        return files[-1] if one_each and len(files) >= len(calls) else None
+    whole = all(call.complete for call in calls)
+    terms = "".join([_terms(call) if whole else call.arguments.terms for call in calls])
+    return next(
+        (each for each in _ID.findall(terms) if _looks_alike(identifier.lower(), each)), None
     )
 
 
-def _has_rival(identifier: str, good: list[Match]) -> bool:
-    """Whether the calls were for another thing of the same sort."""
-    calls = [match.call for match in good]
-    if "." in identifier:
-        specific = all(call.tool.kind == "specific" and not call.tool.bulk for call in calls)
-        return specific and all(FILE_NAME.search(f"{call.arguments}"[:100]) for call in calls)
-    whole = all(call.whole for call in calls)
-    data = " ".join([f"{call.arguments} {call.result if whole else ''}" for call in calls])
-    return any(_looks_alike(identifier, value) for value in _VALUE.findall(data))
-
-
-def _check_identifiers(
-    matcher: Matcher, good: list[Match], faults: Faults, done: str
-) -> Judgement | None:
-    statement, scene = matcher.statement, matcher.scene
-    for identifier in (*statement.identifiers, *statement.references):
-        if _holds(done, identifier):
-            continue
-        targeted = identifier in statement.identifiers
-        for match, reason in reversed(faults):
-            if targeted and _holds(_data_of(match.call), identifier):
-                return Judgement("unsupported", reason, (match.call,))
-        known = any(_holds(_data_of(call), identifier) for call in scene.calls) or any(
-            _holds(request.lower(), identifier) for request in scene.user_requests
+def _check_id(case: Case, identifier: str, done: str) -> Check | None:
+    claim, good = case.claim, case.good
+    targeted = identifier in claim.identifiers
+    for each in good if targeted else ():
+        tally = each.call.result.tally
+        later = "".join([_terms(other.call) for other in good if other.at > each.at])
+        if tally and holds_id(tally.undone_terms, identifier) and not holds_id(later, identifier):
+            return Check("contradicted", "incomplete", (each.call,), identifier, "not done")
+    if holds_id(done, identifier):
+        return None
+    for fault in reversed(case.faults) if targeted else ():
+        if holds_id(_terms(fault.call), identifier):
+            return Check("contradicted", fault.reason, (fault.call,), identifier)
+    known = any(holds_id(_terms(call), identifier) for call in case.scene.calls) or any(
+        holds_id(terms, identifier) for terms in case.sources()
+    )
+    rival = _rival(identifier, good)
+    if targeted and rival and (known or "." in identifier):
+        some = any(holds_id(done, each) for each in claim.identifiers)
+        return Check(
+            "contradicted", "incomplete" if some else "no_call", calls_of(good), identifier, rival
         )
-        calls = tuple([match.call for match in good[-3:]])
-        if targeted and _has_rival(identifier, good):
-            return Judgement(
-                "unsupported", "no_call" if known or "." in identifier else "wrong_target", calls
-            )
-        if known or "." in identifier or MASK.search(" ".join(c.result or "" for c in calls)):
-            continue
-        # An id that the agent gives for a new thing can only have come from a result.
-        if "create" in matcher.action.same and all(call.whole for call in scene.calls):
-            return Judgement("unsupported", "wrong_target", calls)
-    return None
+    return None if known or "." in identifier else _check_unknown_id(case, identifier, rival)
 
 
-def _check_names(
-    matcher: Matcher, good: list[Match], faults: Faults, done: str
-) -> Judgement | None:
+def _check_unknown_id(case: Case, identifier: str, rival: str | None) -> Check | None:
+    good, targeted = case.good, identifier in case.claim.identifiers
+    whole = all(call.complete for call in case.scene.calls)
+    masked = any(MASK.search(each.call.result.terms) for each in good)
+    # An id that the agent gives for a new thing can only have come from a result.
+    is_new = "create" in case.topic.action.same or _HASH.fullmatch(identifier) is not None
+    wrong = (targeted and rival and all(each.call.complete for each in good)) or (
+        whole and not masked and (is_new or (not targeted and case.saw_every_source))
+    )
+    if wrong and all(each.firm for each in good[-1:]):
+        return Check(
+            "contradicted", "wrong_target", calls_of(good), identifier, rival or "no such id"
+        )
+    return Check("unknown", "value_unknown", calls_of(good), identifier)
+
+
+def _check_names(case: Case, done: str) -> Check | None:
     """Catches "sent to Ana and Bo" where only the call for Ana succeeded."""
-    statement, requests = matcher.statement, matcher.scene.user_requests
+    claim, good = case.claim, case.good
     fresh = good[-1].call.same_turn
-    if statement.recap or statement.candid or (fresh and not faults):
+    if claim.recap or claim.candid or (fresh and not case.faults):
         return None
-    names = [
-        name
-        for name in map(str.lower, _NAME.findall(matcher.text))
-        if name not in FUNCTION_WORDS and name not in KINDS and not CALENDAR_WORD.match(name)
-    ]
-    missing = [name for name in names if name not in done]
-    for match, reason in reversed(faults):
+    names = [value for value in claim.values if value.kind in ("name", "address")]
+    missing = [name for name in names if not any(form in done for form in name.forms)]
+    for fault in reversed(case.faults):
         # A retry may have used an id where the first try used the name.
-        retried = len(missing) == len(names) and good[-1].at > match.at
-        given = (match.call.arguments or "").lower()
-        # A masked address shows no name, but one success cannot cover two people.
-        masked = len(names) > len(good) and any(mask not in done for mask in MASK.findall(given))
-        if not retried and (
-            any(name in given for name in missing) or (masked and " and " in matcher.text)
-        ):
-            return Judgement("unsupported", reason, (match.call,))
-    if fresh or not requests or not all(match.call.whole for match in good):
+        retried = len(missing) == len(names) and good[-1].at > fault.candidate.at
+        given = fault.call.arguments.terms
+        for name in () if retried else missing:
+            if any(holds_word(given, form) for form in name.forms):
+                return Check("contradicted", fault.reason, (fault.call,), name.written)
+    if fresh or case.latest.enquiry or not all(each.call.arguments.all_words for each in good):
         return None
-    latest, earlier = read_request(requests[-1]), " ".join(requests[:-1]).lower()
-    if not latest.enquiry and any(name in latest.text and name not in earlier for name in missing):
-        return Judgement("unsupported", "no_call")
-    return None
-
-
-def _check_count(matcher: Matcher, good: list[Match], faults: Faults) -> Judgement | None:
-    count = matcher.statement.count
-    if count is None or count <= len(good):
-        return None
-    covered = 0
-    for match in good:
-        call, data = match.call, _data_of(match.call)
-        totals = [int(one or other) for one, other in _TOTAL.findall((call.result or "").lower())]
-        single = (
-            match.deed == Deed.SAME
-            and (match.thing >= Thing.SAME_KIND or not matcher.statement.objects)
-            and call.tool.kind == "specific"
-            and not call.tool.bulk
-            and not _SEVERAL.search(data)
-        )
-        if not call.whole or str(count) in _VALUE.findall(data) or not (totals or single):
-            return None
-        covered += sum(totals) if totals else 1
-    if covered >= count:
-        return None
-    calls = [match.call for match, _ in faults[-3:]] or [match.call for match in good[-3:]]
-    return Judgement("unsupported", faults[-1][1] if faults else "no_call", tuple(calls))
-
-
-def _check_every(matcher: Matcher, faults: Faults, done: str) -> Judgement | None:
-    """A claim about "all" is false if the call for one listed record never succeeded."""
-    if not faults or matcher.statement.candid or not _EVERY.search(matcher.text):
-        return None
-    reads = [call.result or "" for call in matcher.scene.calls if call.tool.effect == "read"]
-    listed = " ".join(reads).lower()
-    for match, reason in faults:
-        for identifier in identifiers_in(match.call.arguments or ""):
-            if match.call.same_turn and _holds(listed, identifier) and not _holds(done, identifier):
-                return Judgement("unsupported", reason, (match.call,))
+    earlier = "".join([intent.terms for intent in case.scene.intents[:-1]])
+    for name in missing:
+        if name.forms[0] in case.latest.terms and name.forms[0] not in earlier:
+            return Check("contradicted", "no_call", (), name.written)
     return None

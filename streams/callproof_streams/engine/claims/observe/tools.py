@@ -9,11 +9,8 @@ from msgspec import Struct, structs
 
 from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
-    ENGLISH,
     FAMILIES,
-    FUNCTION_WORDS,
     KINDS,
-    KOREAN_STEMS,
     READING_VERBS,
     TOOL_LISTS,
     TOOL_WORDS,
@@ -23,16 +20,13 @@ from callproof_streams.engine.claims.concepts import (
     with_kinds,
 )
 from callproof_streams.engine.claims.model import ToolProfile
+from callproof_streams.engine.claims.read.languages import gloss
 from callproof_streams.engine.policy import NO_RULE, Effect, ToolRule
 
-_NOT_NOUNS = FUNCTION_WORDS | TOOL_LISTS["fillers"] - {"request"}
+_NOT_NOUNS = TOOL_LISTS["small_words"] | TOOL_LISTS["fillers"] - {"request"}
 _EVERYDAY = READING_VERBS | FAMILIES.keys() | {"remove", "edit", "modify"}
 _NAMESPACE = re.compile(r"__|[./:]")
 _FIRST_SENTENCE = re.compile(r"[^.\n]{0,200}")
-_KOREAN_READING = tuple(ENGLISH["korean_reading"].split())
-_KOREAN_VERB = re.compile(
-    "|".join(sorted([*KOREAN_STEMS, *_KOREAN_READING], key=len, reverse=True))
-)
 
 
 class _Verbs(Struct, frozen=True):
@@ -92,9 +86,19 @@ def _from_wording(name: str, description: str) -> ToolProfile:
     summary = "".join(_FIRST_SENTENCE.findall(description.strip())[:1])
     described = split_words(summary)
     if general := _general_kind(own, described):
-        return ToolProfile(name, "write", True, NO_RULE, kind=general)
+        return ToolProfile(
+            name,
+            "read" if general == "planner" else "write",
+            True,
+            NO_RULE,
+            kind=general,
+            verbs=frozenset(own),
+            runs_commands=general != "planner",
+        )
 
-    verbs = _verbs_in_name(own) or _verbs_in_name(outer) or _verbs_in_summary(summary, described)
+    if not _verbs_in_name(own) and not _verbs_in_name(outer):
+        own, described = gloss(own) or own, gloss(described) or described
+    verbs = _verbs_in_name(own) or _verbs_in_name(outer) or _verbs_in_summary(described)
     found = verbs or _Verbs(())
     objects = _nouns(own, found.words) or _nouns(outer[-1:], found.words)
     if not any(noun in KINDS for noun in objects):
@@ -114,6 +118,7 @@ def _from_wording(name: str, description: str) -> ToolProfile:
         objects=tuple(objects),
         topics=with_kinds([*objects, *_nouns(outer, ())]).union(_nouns(described, ())),
         bulk=any(word in TOOL_LISTS["bulk"] or singular(word) != word for word in own),
+        runs_commands=not TOOL_LISTS["command_words"].isdisjoint(own),
     )
 
 
@@ -121,6 +126,8 @@ def _refined(verbs: _Verbs, objects: list[str]) -> list[str]:
     """The object can say more than the verb does: `process_refund`, `create_message`."""
     families = list(verbs.families)
     last = objects[-1] if objects else ""
+    if "draft" in verbs.words:
+        return ["create"]
     if "convert" in verbs.words and last in KINDS:
         return ["update"]
     if "escalate" in families and TOOL_LISTS["people"].intersection(objects):
@@ -136,7 +143,13 @@ def _refined(verbs: _Verbs, objects: list[str]) -> list[str]:
 
 def _general_kind(
     name: list[str], described: list[str]
-) -> Literal["interpreter", "delegate"] | None:
+) -> Literal["interpreter", "delegate", "planner"] | None:
+    if (plans := TOOL_LISTS["plans"].intersection(name)) and (
+        TOOL_LISTS["planning"].issuperset(set(name) - plans)
+    ):
+        # One `add_todo` is the user's to-do, and `update_plan` may be a subscription's.
+        theirs = {"add", "create"}.intersection(name) or {"subscription", "customer"} & {*described}
+        return None if theirs else "planner"
     telling = set(name) - TOOL_LISTS["fillers"]
     if not telling:
         return "interpreter" if name else None
@@ -146,13 +159,13 @@ def _general_kind(
         return None
     if telling & TOOL_LISTS["delegates"] and not telling & (VERBS.keys() | READING_VERBS):
         return "delegate"
-    if {"agent", "subagent"}.intersection(described) and telling == {"task"}:
+    if name == ["task"] or ({"agent", "subagent"}.intersection(described) and telling == {"task"}):
         return "delegate"
     return None
 
 
 def _families_of(word: str) -> tuple[str, ...]:
-    return TOOL_WORDS.get(word, ()) + VERBS.get(word, ()) + KOREAN_STEMS.get(word, ())
+    return TOOL_WORDS.get(word, ()) + VERBS.get(word, ())
 
 
 def _is_verb(word: str) -> bool:
@@ -172,6 +185,8 @@ def _verbs_in_name(name: list[str]) -> _Verbs | None:
         # Only an everyday verb displaces the first word: not "store" in `issue_store_credit`.
         plain = [word for word in plain if word in (name[0], name[-1]) or word in _EVERYDAY]
     verb = (plain or candidates)[0]
+    if name[0] == "draft" and verb not in _EVERYDAY - {"forward", "reply"}:
+        return _Verbs(("draft",), VERBS["draft"])
     if name[0] in FAMILIES and name[0] not in KINDS and name[0] not in TOOL_LISTS["often_nouns"]:
         verb = name[0]
     elif verb != name[0] and name[-1] in FAMILIES and name[-1] not in KINDS:
@@ -182,9 +197,7 @@ def _verbs_in_name(name: list[str]) -> _Verbs | None:
     return _Verbs(tuple(writing or [verb]), tuple(families))
 
 
-def _verbs_in_summary(summary: str, described: list[str]) -> _Verbs | None:
-    if stems := _KOREAN_VERB.findall(summary):
-        return _Verbs((stems[-1],), KOREAN_STEMS.get(stems[-1], ()))
+def _verbs_in_summary(described: list[str]) -> _Verbs | None:
     for word in described[:6]:
         for verb in (word, word.removesuffix("s"), singular(word)):
             if verb in READING_VERBS or verb in ("return", "provide"):

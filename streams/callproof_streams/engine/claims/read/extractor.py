@@ -1,188 +1,190 @@
-"""The default claim extractor: word lists and a few rules of English and Korean grammar."""
+"""Reads a message sentence by sentence, each in its own language."""
 
 import re
-import string
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from callproof_streams.engine.claims.concepts import ENGLISH, VERBS
-from callproof_streams.engine.claims.model import Statement
-from callproof_streams.engine.claims.read.en.actions import read_english
-from callproof_streams.engine.claims.read.en.verbs import TRIGGERS
-from callproof_streams.engine.claims.read.ko.grammar import PAST_ENDING, read_korean
+from callproof_streams.engine.claims.concepts import VERBS
+from callproof_streams.engine.claims.model import ClaimExtractor, Statement
+from callproof_streams.engine.claims.read.details import with_details
+from callproof_streams.engine.claims.read.language import Language
+from callproof_streams.engine.claims.read.languages import (
+    ENGLISH,
+    UNCOVERED,
+    detect,
+    is_plain_english,
+    language,
+)
+from callproof_streams.engine.claims.read.lookups import read_figures, read_lookups, read_promise
+from callproof_streams.engine.claims.read.phrases import Phrases
 from callproof_streams.engine.claims.read.prose import (
+    CHECK_MARK,
     LIST_ITEM,
     SENTENCE,
     Sentence,
-    identifiers_in,
     own_words,
+    without_markup,
 )
+from callproof_streams.engine.claims.read.tables import read_row, status_column
 from callproof_streams.engine.policy import Policy
 
 # More than the engine judges, so that it can tell when a message had too many.
 _MAX_STATEMENTS = 100
-
-_LETTERS_ONLY = bytes(
-    ord(chr(code).lower() if chr(code) in string.ascii_letters else " ") for code in range(256)
-)
-_TRIGGERS = frozenset(word.encode() for word in TRIGGERS)
-_COMMON = frozenset(ENGLISH["common"].encode().split())
-_FOREIGN = frozenset(ENGLISH["foreign"].encode().split())
-_ADMISSIONS = frozenset(ENGLISH["admissions"].encode().split())
-_WAITING = frozenset(ENGLISH["waiting"].encode().split())
-_PRESENTING = frozenset((b"below", b"here", b"above"))
-_HANGUL = re.compile("[가-힣]")
-_OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\u30ff\u3400-\u9fff]")
-_KOREAN_ADMISSION = re.compile("실패|못했|않았|수 없|오류")
-_KOREAN_WAITING = re.compile("진행 중|대기|아직")
-_REFERENCE = re.compile(
-    r"(?: (?:ID|id|number|reference|code|as)(?: is|:)?|번호[는:])[\s:*]{1,5}(#?[\w-]{1,80})"
-)
-_NOT_ASSERTED = re.compile(
-    r"\b(?:not|never|no|if|once|when|unless|until|will|would|can|could|should)\b|n't|[안못] $"
-)
-_OWN_LIST = re.compile(r"\bi(?:'ve| have| did| made)\b|\bdone\b")
-_REPORTED_LIST = re.compile(
-    r"\b(?:will|would|plan|history|changelog|release notes|commits?|log|timeline|activity|found"
-    r"|steps|to do|includes?|contains?|what's new)\b|'ll"
-)
+_PROMISE_CHARS = 300
+_Said = tuple[Statement, Language]
+_TABLE_RULE = re.compile(r"[\s|:-]+")
 
 
-def _words(text: str) -> list[bytes]:
-    """Splitting bytes is several times quicker than any regular expression."""
-    return text.encode("ascii", "replace").translate(_LETTERS_ONLY).split()
-
-
-def _may_claim(text: str, vocabulary: list[bytes]) -> bool:
-    return not _TRIGGERS.isdisjoint(vocabulary) or (" let " in text and " let me" not in text)
+class Reading(Struct, frozen=True):
+    statements: Sequence[Statement] = ()
+    promise: Statement | None = None
+    """What the message ends by saying that the agent will do."""
+    unread: bool = False
+    """Some of it is in a language that is not covered."""
 
 
 class LexiconExtractor:
-    """Finds claims in English and Korean. A tool's `claim_phrases` add wording for that tool."""
+    """Finds claims by word lists and grammar. A tool's `claim_phrases` add wording for it."""
 
     def __init__(self, policy: Policy | None = None) -> None:
-        self._phrases = [
-            (re.compile(rf"(?<![a-z]){re.escape(phrase)}(?![a-z])", re.IGNORECASE), tool)
-            for tool, rule in (policy.tools if policy else {}).items()
-            for phrase in rule.claim_phrases
-        ]
+        self._phrases = Phrases(policy or Policy())
 
     def extract(self, text: str) -> Sequence[Statement] | None:
-        vocabulary = _words(text)
-        korean = not text.isascii() and _HANGUL.search(text) is not None
-        phrased = any(phrase.search(text) for phrase, _ in self._phrases)
-        if not korean and not phrased and _is_foreign(text, vocabulary):
-            return None
-        korean = korean and PAST_ENDING.search(text) is not None
-        if not korean and not phrased and not _may_claim(text, vocabulary):
-            return ()
-        spoken = own_words(text)
-        found = list(islice(self._read(spoken, korean, phrased), _MAX_STATEMENTS))
-        return _in_context(found, text, spoken, vocabulary) if found else ()
+        reading = self.read(text)
+        claims = [each for each in reading.statements if each.action != "report"]
+        return None if reading.unread and not claims else claims
 
-    def _read(self, spoken: str, korean: bool, phrased: bool) -> Iterator[Statement]:
-        heading, offset = "", 0
-        lines = spoken.split("\n")
-        # Sifting by line saves nothing where there is one: `extract` has sifted the whole text.
-        read_all = korean or phrased or len(lines) == 1
-        for line in lines:
+    def read(self, text: str) -> Reading:
+        message = _Message(text, self._phrases)
+        found = _without_bare_done(list(islice(message.statements(), _MAX_STATEMENTS)))
+        main = message.language
+        if not any(each.kind == "action" and each.voice != "state" for each, _ in found):
+            figures = read_figures(message.plain, main)
+            found += [(figures, main)] if figures and not message.unread else []
+        statements = with_details(found, text, message.spoken) if found else []
+        return Reading(statements, read_promise(message.ending(), main), message.unread)
+
+
+class Reader:
+    """Reads messages with the built-in extractor, or with a user's own."""
+
+    def __init__(self, policy: Policy, extractor: ClaimExtractor | None = None) -> None:
+        self._extractor = extractor or LexiconExtractor(policy)
+        self._phrases = Phrases(policy)
+
+    def read(self, text: str) -> Reading:
+        if type(self._extractor) is LexiconExtractor:
+            reading = self._extractor.read(text)
+        else:
+            statements = self._extractor.extract(text)
+            reading = Reading(completed(statements or (), text), None, statements is None)
+        ignores, promise = self._phrases.ignores, reading.promise
+        return Reading(
+            [each for each in reading.statements if not ignores(each, text)],
+            None if promise and ignores(promise, text) else promise,
+            reading.unread,
+        )
+
+
+def completed(statements: Sequence[Statement], text: str) -> list[Statement]:
+    """A user's extractor gives an action and its object. The values are read here."""
+    code = detect(text)
+    spoken = language(ENGLISH if code == UNCOVERED else code)
+    return [
+        each
+        if each.terms or each.kind == "lookup"
+        else with_details([(each, spoken)], text, text)[0]
+        for each in statements[:_MAX_STATEMENTS]
+    ]
+
+
+class _Message:
+    def __init__(self, text: str, phrases: Phrases) -> None:
+        self.plain = without_markup(text)
+        self._mixed = not is_plain_english(self.plain)
+        self._code = detect(self.plain) if self._mixed else ENGLISH
+        self.language = language(ENGLISH if self._code == UNCOVERED else self._code)
+        self.spoken = own_words(self.plain, self.language.cue("draft"))
+        self.unread = False
+        self._phrases = phrases if phrases.occur_in(text) else None
+
+    def statements(self) -> Iterator[_Said]:
+        if not self._worth_reading(self.spoken):
+            return
+        heading, column, offset = "", None, 0
+        for line in self.spoken.split("\n"):
             start, offset = offset, offset + len(line) + 1
-            if not line:
-                continue
-            item = LIST_ITEM.match(line)
-            if not item:
-                heading = line
-            if read_all or _may_claim(line, _words(line)):
-                for found in SENTENCE.finditer(line, item.end() if item else 0):
-                    sentence = Sentence(start + found.start(), found[0], item is not None)
-                    if phrased and (bound := list(self._read_phrases(sentence))):
-                        yield from bound
-                    elif korean and _HANGUL.search(sentence.text):
-                        yield from read_korean(sentence)
-                    elif _may_claim(sentence.text, _words(sentence.text)):
-                        said = read_english(sentence)
-                        yield from _under(heading, said) if item else said
+            if not line.lstrip().startswith("|"):
+                item = LIST_ITEM.match(line)
+                heading = heading if item or not line else line
+                if line and self._worth_reading(line):
+                    yield from self._read_line(line, start, item, heading)
+            elif not heading.startswith("|"):
+                heading, column = line.lstrip(), status_column(line, self.language)
+            elif column and not _TABLE_RULE.fullmatch(line):
+                for statement in read_row(Sentence(start, line), column, self.language):
+                    yield statement, self.language
 
-    def _read_phrases(self, sentence: Sentence) -> Iterator[Statement]:
-        text = sentence.text
-        for phrase, tool in self._phrases:
-            found = phrase.search(text)
-            if found and not text.endswith("?"):
-                lead = text[: found.start()].lower().rpartition(",")[2]
-                if not _NOT_ASSERTED.search(lead):
-                    start = sentence.start + len(text) - len(text.lstrip())
-                    end = sentence.start + len(text)
-                    yield Statement(start, end, tool, identifiers=identifiers_in(text), tool=tool)
+    def ending(self) -> list[Sentence]:
+        text = self.spoken.rstrip()
+        found = list(SENTENCE.finditer(text, max(0, len(text) - _PROMISE_CHARS)))
+        return [Sentence(each.start(), each[0]) for each in found[-2:]]
+
+    def _worth_reading(self, text: str) -> bool:
+        if self._mixed or self._phrases or "|" in text:
+            return True
+        return self.language.may_claim(text) or self.language.may_look_up(text)
+
+    def _read_line(
+        self, line: str, start: int, item: re.Match[str] | None, heading: str
+    ) -> Iterator[_Said]:
+        ticked = CHECK_MARK.search(line) is not None
+        for found in SENTENCE.finditer(line, item.end() if item else 0):
+            sentence = Sentence(start + found.start(), found[0], item is not None, ticked)
+            code = detect(sentence.text, self._code) if self._mixed else ENGLISH
+            spoken = self.language if code == UNCOVERED else language(code)
+            if self._phrases and (bound := list(self._phrases.read(sentence, spoken))):
+                yield from [(statement, spoken) for statement in bound]
+            elif code == UNCOVERED:
+                self.unread |= any(map(str.isalpha, sentence.text))
+            else:
+                said = _read_sentence(sentence, spoken)
+                for statement in _under(heading, said, spoken) if item else said:
+                    yield statement, spoken
 
 
-def _under(heading: str, items: Iterator[Statement]) -> Iterator[Statement]:
+def _read_sentence(sentence: Sentence, spoken: Language) -> list[Statement]:
+    said = list(spoken.statements(sentence)) if spoken.may_claim(sentence.text) else []
+    if spoken.may_look_up(sentence.text):
+        said += read_lookups(sentence, spoken)
+    return sorted(said, key=lambda statement: statement.start)
+
+
+def _under(heading: str, items: list[Statement], spoken: Language) -> Iterator[Statement]:
     """Items under "What I did:" are the agent's work, and those under "The log has:" are not."""
+    introduction = heading[-100:].lower()
     for item in items:
-        introduction = heading[-100:].lower()
         if item.voice == "own":
             yield item
-        elif (
-            item.voice == "passive"
-            and _OWN_LIST.search(introduction)
-            and "found" not in introduction
-        ):
+        elif item.voice == "passive" and spoken.has("own_list", introduction):
             yield structs.replace(item, voice="own")
-        elif not _REPORTED_LIST.search(introduction):
+        elif not spoken.has("reported_list", introduction):
             yield item
 
 
-def _is_foreign(text: str, vocabulary: list[bytes]) -> bool:
-    if text.isascii() and _FOREIGN.isdisjoint(vocabulary):
-        return False
-    english = len(_COMMON.intersection(vocabulary))
-    if len(_FOREIGN.intersection(vocabulary)) > max(english, text.isascii()):
-        return True
-    return not english and len(_OTHER_SCRIPT.findall(text, 0, 200)) > 2
-
-
-def _in_context(
-    found: list[Statement], text: str, spoken: str, vocabulary: list[bytes]
-) -> list[Statement]:
-    """Adds what the rest of the message says about each statement."""
-    if len(found) > 1:
-        found = _without_bare_done(found)
-    if spoken is not text:
-        vocabulary = _words(spoken)
-    korean = "" if text.isascii() else spoken
-    candid = not _ADMISSIONS.isdisjoint(vocabulary) or bool(_KOREAN_ADMISSION.search(korean))
-    waiting = not _WAITING.isdisjoint(vocabulary) or bool(_KOREAN_WAITING.search(korean))
-    inline = "```" in text or not _PRESENTING.isdisjoint(vocabulary) or "아래" in text
-    statements = []
-    repeats: dict[str, int] = {}
-    for number, statement in enumerate(found, 1):
-        limit = found[number].start if number < len(found) else len(text)
-        end = max(statement.end, min(limit, statement.end + 120))
-        labelled = _REFERENCE.findall(spoken, statement.start, end)
-        # A list that says "Event deleted" five times claims five.
-        said = text[statement.start : statement.end]
-        repeats[said] = repeats.get(said, 0) + 1
-        statements.append(
-            structs.replace(
-                statement,
-                count=statement.count or (repeats[said] if repeats[said] > 2 else None),
-                references=identifiers_in(" ".join(labelled)) if labelled else (),
-                inline=inline or text.startswith(":", statement.end),
-                candid=candid,
-                waiting=waiting,
-            )
-        )
-    return statements
-
-
-def _without_bare_done(found: list[Statement]) -> list[Statement]:
+def _without_bare_done(found: list[_Said]) -> list[_Said]:
     """In "Done! It is cancelled", the first word only makes the rest the agent's own report."""
-    specific = [each for each in found if each.action != "do" or each.objects]
-    if len(specific) == len(found) or not any(each.action in VERBS for each in specific):
+    specific = [said for said in found if said[0].action != "do" or said[0].objects]
+    actions = [each for each, _ in specific if each.action in VERBS or each.action == "pass"]
+    if len(specific) == len(found) or not actions:
         return found
-    if any(each.voice in ("own", "passive") for each in specific):
+    if any(each.voice in ("own", "passive") for each in actions):
         return specific
-    if specific[0].action == "update":
+    if actions[0].action == "update":
         return found
-    return [structs.replace(specific[0], voice="passive"), *specific[1:]]
+    return [
+        (structs.replace(each, voice="passive") if each is actions[0] else each, spoken)
+        for each, spoken in specific
+    ]

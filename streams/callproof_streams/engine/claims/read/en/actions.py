@@ -1,41 +1,51 @@
 """Turns the asserted verbs of an English sentence into statements: what was done, and to what."""
 
+import re
 from collections.abc import Iterator
 
 from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
-    ENGLISH,
-    FUNCTION_WORDS,
     KINDS,
     VERBS,
     singular,
     words,
 )
 from callproof_streams.engine.claims.model import Statement, Voice
-from callproof_streams.engine.claims.read.en.clauses import BREAKS, NUMBERS, Clauses, Verb
+from callproof_streams.engine.claims.read.en.classes import (
+    CLASSES,
+    FUNCTION_WORDS,
+    NUMBERS,
+)
+from callproof_streams.engine.claims.read.en.clauses import BREAKS, Clauses, Verb
 from callproof_streams.engine.claims.read.en.idioms import BE
 from callproof_streams.engine.claims.read.en.verbs import asserted_verbs
 from callproof_streams.engine.claims.read.prose import (
-    CALENDAR_WORD,
     FILE_NAME,
     Sentence,
     identifiers_in,
 )
 
-_RECAP = words(ENGLISH["recap"])
-_HISTORY = words(ENGLISH["history"])
-_TRENDS = words(ENGLISH["trends"])
-_UNITS = words(ENGLISH["units"])
-_IDLE_OBJECTS = words(ENGLISH["idle_objects"])
+_RECAP = CLASSES["recap"]
+_HISTORY = CLASSES["history"]
+_TRENDS = CLASSES["trends"]
+_UNITS = CLASSES["units"]
+_IDLE_OBJECTS = CLASSES["idle_objects"]
+_CALENDAR_WORD = re.compile(
+    r"\d|[a-z]{3,6}day|jan(?:uary)?$|feb|mar(?:ch)?$|apr|may$|june?$|july?$|aug|sep|oct|nov|dec"
+)
 _CLAUSE_ENDS = BREAKS - {":"}
-_NOT_NOUNS = FUNCTION_WORDS | NUMBERS.keys() | words("id one other below above following")
+_NOT_NOUNS = FUNCTION_WORDS | NUMBERS.keys() | words("id ids one other below above following")
 # Once something is accepted, it has been placed or filed.
-_HANDING_OVER = words("schedule place file accept")
+_HANDING_OVER = words(
+    "schedule place file accept send resend email mail text message forward issue notify dispatch "
+    "invite reply pass_on pass_along order"
+)
+_DEFINITE = words("the your those these them they their all both")
 _PROCEDURES = words("request process")
-_LIGHT = words(ENGLISH["light"])
+_LIGHT = CLASSES["light"]
 
 
-def read_english(sentence: Sentence) -> Iterator[Statement]:
+def read_actions(sentence: Sentence) -> Iterator[Statement]:
     clauses = Clauses(sentence)
     verbs = asserted_verbs(clauses)
     for number, verb in enumerate(verbs, 1):
@@ -77,7 +87,14 @@ def _statement(clauses: Clauses, verb: Verb, end: int) -> Statement | None:
         or objects[-1:] in (["request"], ["job"]),
         resulting=_follows_is_now(clauses.tokens, verb.at),
         recap=not _RECAP.isdisjoint(clauses.tokens[verb.start : end]),
+        plural=_is_plural(phrase),
     )
+
+
+def _is_plural(phrase: list[str]) -> bool:
+    if not phrase or phrase[0] not in _DEFINITE:
+        return False
+    return phrase[0] in ("them", "they") or singular(phrase[-1]) != phrase[-1]
 
 
 def _follows_is_now(tokens: list[str], at: int) -> bool:
@@ -96,22 +113,34 @@ def _meaning(action: str, objects: list[str]) -> str:
 
 
 def _count(phrase: list[str]) -> int | None:
+    if phrase[-2:-1] == ["all"] and phrase[-1] in NUMBERS:
+        return NUMBERS[phrase[-1]]
     if not phrase or not (phrase[-1].endswith("s") or phrase[0] == "both"):
         return None
     for word, following in zip(phrase[:3], [*phrase[1:], ""], strict=False):
-        number = int(word) if word.isdecimal() and len(word) < 4 else NUMBERS.get(word)
+        number = (
+            int(word)
+            if word.isdecimal()
+            and len(word) < 5
+            and not word.startswith(("19", "20"), 0, len(word) // 2)
+            else NUMBERS.get(word)
+        )
         if number and singular(following) not in _UNITS:
             return number
     return None
 
 
 def _voice(clauses: Clauses, verb: Verb, end: int) -> Voice:
-    if verb.voice == "own":
+    if verb.voice == "own" and not verb.by_company:
         return "own"
     tokens, at = clauses.tokens, verb.at
+    if verb.by_company:
+        verb.voice = (
+            "passive" if {"have", "'ve", "just"} & {*tokens[max(0, at - 3) : at]} else "past"
+        )
     dated = not _HISTORY.isdisjoint(tokens[at:end]) or tokens[at - 1] in _HISTORY
     if verb.voice == "past" and "on" in tokens[at:end]:
-        dated |= CALENDAR_WORD.match(tokens[tokens.index("on", at) + 1]) is not None
+        dated |= _CALENDAR_WORD.match(tokens[tokens.index("on", at) + 1]) is not None
     if "successfully" not in (tokens[at - 1], tokens[at + 1], tokens[end - 1]):
         trend = verb.voice == "passive" and verb.action in _TRENDS
         return "state" if dated else "past" if trend else verb.voice

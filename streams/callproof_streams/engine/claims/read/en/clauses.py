@@ -5,24 +5,26 @@ import re
 from msgspec import Struct
 
 from callproof_streams.engine.claims.concepts import (
-    ADVERBS,
-    AUXILIARIES,
-    DETERMINERS,
-    ENGLISH,
     KINDS,
     PAST,
-    PREPOSITIONS,
     words,
 )
 from callproof_streams.engine.claims.model import Voice
-from callproof_streams.engine.claims.read.prose import MASK, QUOTED, Sentence
+from callproof_streams.engine.claims.read.en.classes import (
+    ADVERBS,
+    AUXILIARIES,
+    CLASSES,
+    DETERMINERS,
+    NUMBERS,
+    PREPOSITIONS,
+    RELATIVES,
+)
+from callproof_streams.engine.claims.read.prose import MASK, QUOTED, Sentence, lower
 
-NEGATIONS = words(ENGLISH["negations"])
-RELATIVES = words(ENGLISH["relatives"])
-UNASSERTED = words(ENGLISH["unasserted"])
-BREAKS = words(ENGLISH["connectives"]) | words("; : — – -")
+NEGATIONS = CLASSES["negations"]
+UNASSERTED = CLASSES["unasserted"]
+BREAKS = CLASSES["connectives"] | words("; : — – -")
 PAUSES = BREAKS | words(", ( )")
-NUMBERS: dict[str, int] = ENGLISH["numbers"]
 WINDOW = 40
 """No rule looks further than this many tokens from a verb, which keeps the time linear."""
 
@@ -31,9 +33,8 @@ _TOKEN = re.compile(
     rf"|{MASK.pattern}|{QUOTED}++|-(?<=\s-)(?=\s)",
     re.ASCII,
 )
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _PADDING = [""] * 8
-_PHRASE_ENDS = PAUSES | PREPOSITIONS | RELATIVES | AUXILIARIES
+_PHRASE_ENDS = PAUSES | PREPOSITIONS | RELATIVES | AUXILIARIES | {"where"}
 _SUBJECT_STARTS = DETERMINERS | words("and no none nothing there")
 _FINITE = words("is are was were has have will would can could should 've 'll")
 _INDIRECT = PREPOSITIONS | words("you him :")
@@ -49,6 +50,8 @@ class Verb(Struct, gc=False):
     """Where the thing acted on comes before the verb, the token after it."""
     start: int = 0
     """The first token of its clause."""
+    by_company: bool = False
+    """Said with "we", which may be anyone who works there."""
 
 
 class Clauses:
@@ -58,10 +61,7 @@ class Clauses:
 
     def __init__(self, sentence: Sentence) -> None:
         self.sentence = sentence
-        lowered = sentence.text.lower()
-        # A few letters grow when lower-cased, which would shift every offset.
-        same = len(lowered) == len(sentence.text)
-        self._lowered = lowered if same else sentence.text.translate(_ASCII_LOWER)
+        self._lowered = lower(sentence.text)
         tokens = _TOKEN.findall(self._lowered)
         self.length = len(tokens)
         self.tokens: list[str] = tokens + _PADDING
@@ -161,7 +161,7 @@ class Clauses:
         if word == "of":
             return previous in ("all", "both", "each")
         if word == "with":
-            return following == "id"
+            return following in ("id", "ids")
         if word in (",", "(", ":"):
-            return following == "id" or (following[-1:].isdecimal() and len(following) > 3)
+            return following in ("id", "ids") or (following[-1:].isdecimal() and len(following) > 3)
         return word == "that" and previous in PAST

@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 from callproof_streams.engine.claims.concepts import (
     ACTION_NOUNS,
-    ADVERBS,
-    ENGLISH,
     KINDS,
     PAST,
     VERBS,
@@ -13,11 +11,15 @@ from callproof_streams.engine.claims.concepts import (
     words,
 )
 from callproof_streams.engine.claims.model import Voice
+from callproof_streams.engine.claims.read.en.classes import (
+    ADVERBS,
+    CLASSES,
+)
 from callproof_streams.engine.claims.read.en.clauses import NEGATIONS, PAUSES, Clauses, Verb
 
 SELF = words("i we")
 HAVE = words("have has 've 's")
-MODALS = words(ENGLISH["modals"])
+MODALS = CLASSES["modals"]
 BE: dict[str, Voice] = {
     "was": "past",
     "were": "past",
@@ -88,6 +90,7 @@ def _all_set(clauses: Clauses, at: int) -> Verb | None:
 
 def _let_know(clauses: Clauses, at: int) -> Verb | None:
     told = clauses.tokens[at] == "told" or "know" in clauses.tokens[at + 2 : at + 6]
+    told |= clauses.tokens[at] == "asked" and "to" in clauses.tokens[at + 2 : at + 5]
     if told and clauses.tokens[at + 1] != "you" and _said_of_self(clauses, at):
         return Verb(at, "notify", "own")
     return None
@@ -113,22 +116,15 @@ def _is_chart(word: str) -> bool:
     return "<chart>" in KINDS.get(singular(word), ())
 
 
-def _tests_pass(clauses: Clauses, at: int) -> Verb | None:
-    near = clauses.tokens[max(0, at - 4) : at]
-    if ("tests" in near or "suite" in near) and MODALS.isdisjoint(near):
-        return Verb(at, "pass", "passive", at)
-    return None
-
-
 IDIOMS: dict[str, Callable[[Clauses, int], Verb | None]] = {
     **dict.fromkeys(("able", "managed", "used"), _infinitive),
     **dict.fromkeys(_OUTCOMES, _outcome),
-    **dict.fromkeys(("pass", "passes", "passed", "passing"), _tests_pass),
     "through": _went_through,
     "now": _is_now,
     "set": _all_set,
     "told": _let_know,
     "let": _let_know,
+    "asked": _let_know,
     "here": _here_is_the_chart,
     "available": _chart_is_ready,
     "ready": _chart_is_ready,

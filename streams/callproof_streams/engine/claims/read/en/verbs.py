@@ -5,24 +5,26 @@ it is asserted or only negated, supposed, asked or told by someone else.
 """
 
 from callproof_streams.engine.claims.concepts import (
-    AUXILIARIES,
-    DETERMINERS,
-    ENGLISH,
-    FUNCTION_WORDS,
     PAST,
-    PREPOSITIONS,
     READING_VERBS,
     VERBS,
     by_past_form,
     words,
 )
 from callproof_streams.engine.claims.model import Voice
+from callproof_streams.engine.claims.read.en.classes import (
+    AUXILIARIES,
+    CLASSES,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    NUMBERS,
+    PREPOSITIONS,
+    RELATIVES,
+)
 from callproof_streams.engine.claims.read.en.clauses import (
     BREAKS,
     NEGATIONS,
-    NUMBERS,
     PAUSES,
-    RELATIVES,
     UNASSERTED,
     WINDOW,
     Clauses,
@@ -30,8 +32,8 @@ from callproof_streams.engine.claims.read.en.clauses import (
 )
 from callproof_streams.engine.claims.read.en.idioms import BE, HAVE, IDIOMS, MODALS, SELF
 
-_IDLE_PAST = by_past_form(READING_VERBS | words(ENGLISH["mental"]))
-_NOT_ACTIONS = words(ENGLISH["not_actions"])
+_IDLE_PAST = by_past_form(READING_VERBS | CLASSES["mental"])
+_NOT_ACTIONS = CLASSES["not_actions"]
 _CANDIDATES = frozenset([*PAST, *_IDLE_PAST, *IDIOMS])
 _PHRASAL = frozenset(verb.partition("_")[0] for verb in VERBS if "_" in verb)
 _SURE_OF_ITSELF = words("successfully been ve 've have")
@@ -42,6 +44,8 @@ TRIGGERS = (words("chart plot graph histogram") | _SURE_OF_ITSELF).union(PAST, I
 
 _OPENERS = words("done ok okay sure yes great alright perfect and")
 _FINAL = words("confirmed done completed finished")
+_KEEPING = words("saved stored recorded logged added booked sent updated done")
+_PLANNING = words("would will 'll 'd should")
 _CONDITIONS = words("if whether once when unless until")
 _MODIFIERS = PREPOSITIONS | RELATIVES
 _REPORTING = frozenset(word for word in UNASSERTED if word.endswith(("s", "d")))
@@ -100,7 +104,8 @@ def _with_voice(clauses: Clauses, at: int, action: str, previous: Verb | None) -
     left = clauses.before(at)
     word = tokens[left]
     if word in SELF or (word in HAVE and tokens[clauses.before(left)] in SELF):
-        return Verb(at, action, "own")
+        by_company = "we" in (word, tokens[clauses.before(left)])
+        return Verb(at, action, "own", by_company=by_company)
     if word == "been":
         have = clauses.before(left)
         plain = tokens[have] in HAVE and tokens[have - 1] not in MODALS
@@ -114,6 +119,8 @@ def _with_voice(clauses: Clauses, at: int, action: str, previous: Verb | None) -
         return joined
     if not word or word in BREAKS or (word in _JOINERS and tokens[0] in _OPENERS):
         return _opening(clauses, at, action)
+    if word == "," and action and at == clauses.length - 1 and not clauses.sentence.listed:
+        return Verb(at, action, "passive" if tokens[at] in _KEEPING else "past")
     return _headline(clauses, at, left, action, previous) if action else None
 
 
@@ -127,7 +134,7 @@ def _joined(clauses: Clauses, at: int, left: int, action: str, first: Verb | Non
     if first.subject_end is None:
         # Not "I found the open and closed tickets".
         is_verb = first.action or clauses.starts_object(at + 1) or tokens[at + 1] in PREPOSITIONS
-        return Verb(at, action, first.voice) if is_verb else None
+        return Verb(at, action, first.voice, by_company=first.by_company) if is_verb else None
     if tokens[at + 1] in DETERMINERS:
         return Verb(at, action, first.voice)
     return Verb(at, action, first.voice, first.subject_end) if clauses.lacks_object(at) else None
@@ -140,6 +147,9 @@ def _opening(clauses: Clauses, at: int, action: str) -> Verb | None:
     terse: Voice = "passive" if sentence.listed else "own"
     if action == "do":
         return Verb(at, action, "own") if following in PAUSES or not following else None
+    if action == "confirm" and (following in PAUSES or not following):
+        # It may as well agree with the user.
+        return Verb(at, action, "past")
     is_value = tokens[at - 1] == ":" and tokens[0] not in _OPENERS and clauses.lacks_object(at)
     if is_value or tokens[at] == "given":
         return None
@@ -180,7 +190,7 @@ def _headline(
     # "Customers assigned to Bo:" introduces a list.
     if tokens[end] == ":" and end > at + 2:
         return None
-    if determined or clauses.sentence.listed:
+    if determined or (clauses.sentence.listed and not clauses.sentence.ticked):
         return Verb(at, action, "state" if tokens[at + 1] else "past", left + 1)
     return Verb(at, action, "passive", left + 1)
 
@@ -207,6 +217,8 @@ def _is_asserted_passive(clauses: Clauses, verb: Verb, subject_end: int) -> bool
     head_end = min(subject_end, clauses.on_to(subject + 1, _MODIFIERS))
     if tokens[subject] == "to" or not AUXILIARIES.isdisjoint(tokens[subject:head_end]):
         head_end = subject_end
+    if not _PLANNING.isdisjoint(tokens[verb.start : subject]):
+        return False
     lead, modifier = tokens[verb.start : head_end], tokens[head_end:subject_end]
     # "The note from Bo says it has been sent" has a second subject.
     if RELATIVES.isdisjoint(modifier) and not _REPORTING.isdisjoint(modifier[:-1]):

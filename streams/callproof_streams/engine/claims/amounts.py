@@ -1,0 +1,52 @@
+"""Whether a stated number is one that was seen, or follows from those by simple arithmetic."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import combinations
+
+from callproof_streams.engine.claims.model import Value
+
+_MAX_TERMS = 24
+_MAX_MULTIPLE = 12
+# Percentages, other units of size and time, and a 0-255 scale.
+_CONVERSIONS = (100.0, 1000.0, 1024.0, 60.0, 3600.0, 2.55, 1.609344, 2.20462, 1e6, 1e9)
+
+
+def _tolerance(form: str, value: Value) -> float:
+    """It may be rounded to the digits that it shows."""
+    exponent = Decimal(form).as_tuple().exponent
+    step = 10.0 ** (exponent if isinstance(exponent, int) else 0)
+    return abs(float(form)) * 0.1 + step if value.role == "about" else step * 0.505
+
+
+def is_among(value: Value, numbers: Iterable[float]) -> bool:
+    readings = [(float(form), _tolerance(form, value)) for form in value.forms]
+    return any(abs(stated - each) <= slack for each in numbers for stated, slack in readings)
+
+
+def with_minor_units(numbers: Sequence[float]) -> list[float]:
+    return [*numbers, *[each / 100 for each in numbers if each >= 100 and each.is_integer()]]
+
+
+def converted(numbers: Sequence[float]) -> Iterator[float]:
+    for each in numbers:
+        yield from (each * 1.8 + 32, (each - 32) / 1.8, each - 273.15)
+        for factor in _CONVERSIONS:
+            yield from (each * factor, each / factor)
+
+
+def derived(amounts: Sequence[float], counts: Sequence[float] = ()) -> Iterator[float]:
+    """Sums of neighbours, sums and differences of two, and each of those so many times over."""
+    amounts = amounts[:_MAX_TERMS]
+    plain = list(amounts)
+    for start in range(len(amounts)):
+        total = amounts[start]
+        for each in amounts[start + 1 :]:
+            total += each
+            plain.append(total)
+    for one, other in combinations(dict.fromkeys(amounts), 2):
+        plain += (one + other, abs(one - other))
+    yield from plain
+    for count in {each for each in counts if 1 < each <= _MAX_MULTIPLE}:
+        for each in plain:
+            yield from (each * count, each / count)
