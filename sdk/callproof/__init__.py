@@ -15,46 +15,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from callproof._api.tool import tool as tool
     from callproof._call import Call as Call
-    from callproof._context import complete as complete
-    from callproof._context import resume as resume
-    from callproof._errors import ToolError as ToolError
+    from callproof._core.contexts import complete as complete
+    from callproof._core.contexts import resume as resume
+    from callproof._core.errors import ToolError as ToolError
+    from callproof._core.matching import execute as execute
+    from callproof._core.process import configure as configure
+    from callproof._core.process import dropped_events as dropped_events
+    from callproof._core.process import flush as flush
+    from callproof._core.scope import current_execution as current_execution
+    from callproof._core.scope import current_turn as current_turn
+    from callproof._core.verification import Check as Check
     from callproof._execution import Execution as Execution
     from callproof._guard import GuardResult as GuardResult
     from callproof._guard import guard as guard
-    from callproof._matching import execute as execute
-    from callproof._runtime import configure as configure
-    from callproof._runtime import dropped_events as dropped_events
-    from callproof._runtime import flush as flush
-    from callproof._scope import current_execution as current_execution
-    from callproof._scope import current_turn as current_turn
-    from callproof._tool import tool as tool
     from callproof._turn import Conversation as Conversation
     from callproof._turn import Turn as Turn
     from callproof._turn import conversation as conversation
-    from callproof._verification import Check as Check
     from callproof.providers import wrap as wrap
 
 # Loaded on first use: pytest imports this package in every project that has it installed.
 _HOMES = {
     "Call": "_call",
-    "Check": "_verification",
+    "Check": "_core.verification",
     "Conversation": "_turn",
     "Execution": "_execution",
     "GuardResult": "_guard",
-    "ToolError": "_errors",
+    "ToolError": "_core.errors",
     "Turn": "_turn",
-    "complete": "_context",
-    "configure": "_runtime",
+    "complete": "_core.contexts",
+    "configure": "_core.process",
     "conversation": "_turn",
-    "current_execution": "_scope",
-    "current_turn": "_scope",
-    "dropped_events": "_runtime",
-    "execute": "_matching",
-    "flush": "_runtime",
+    "current_execution": "_core.scope",
+    "current_turn": "_core.scope",
+    "dropped_events": "_core.process",
+    "execute": "_core.matching",
+    "flush": "_core.process",
     "guard": "_guard",
-    "resume": "_context",
-    "tool": "_tool",
+    "resume": "_core.contexts",
+    "tool": "_api.tool",
     "wrap": "providers",
 }
 

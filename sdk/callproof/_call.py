@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from callproof._core.ledgers import new_id
+from callproof._core.process import lock
+from callproof._core.raw import RawEvent, as_field
+from callproof._core.safety import never_raises
+from callproof._core.verification import Findings, ReadBack, summarize
 from callproof._execution import Attempt, Execution
-from callproof._ledger import new_id
-from callproof._raw import RawEvent, as_field
-from callproof._runtime import lock
-from callproof._safety import never_raises
-from callproof._verification import Findings, ReadBack, summarize
 from callproof_formats.masking.content import Content, snapshot
 from callproof_schemas.records import Executor, Phase, RequestDetail, ToolRequest, Verification
 
@@ -70,7 +70,7 @@ class Call:
 
     def context(self) -> str:
         """Text for `callproof.resume`, to run or decide on this call in another process."""
-        from callproof._context import write_context
+        from callproof._core.contexts import write_context
 
         return write_context(self.turn, self)
 

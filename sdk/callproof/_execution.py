@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from callproof._declarations import Declaration, declared
-from callproof._errors import classify, is_stop
-from callproof._ledger import new_id
-from callproof._raw import RawEvent, as_field
-from callproof._runtime import lock
-from callproof._safety import never_raises
-from callproof._scope import Scope
-from callproof._verification import Findings, ReadBack, read_back, read_back_async
+from callproof._core.declarations import Declaration, declared
+from callproof._core.errors import classify, is_stop
+from callproof._core.ledgers import new_id
+from callproof._core.process import lock
+from callproof._core.raw import RawEvent, as_field
+from callproof._core.safety import never_raises
+from callproof._core.scope import Scope
+from callproof._core.verification import Findings, ReadBack, read_back, read_back_async
 from callproof_formats.masking.content import NOT_JSON, Content, parse, snapshot
 from callproof_schemas.records import (
     EndDetail,
@@ -155,7 +155,7 @@ class Execution(Scope):
 
     def accept(self, operation_id: str, result: object = None) -> str:
         """The work goes on elsewhere. Returns the context that `callproof.complete` takes."""
-        from callproof._context import write_context
+        from callproof._core.contexts import write_context
 
         self._attempt.operation_id = str(operation_id)
         self._attempt.end("accepted", result)

@@ -4,11 +4,11 @@ import threading
 from dataclasses import dataclass
 from typing import cast
 
-from callproof._ledger import Ledger
-from callproof._raw import RawEvent
-from callproof._runtime import lock
-from callproof._safety import never_raises
-from callproof._scope import current_turn, scope
+from callproof._core.ledgers import Ledger
+from callproof._core.process import lock
+from callproof._core.raw import RawEvent
+from callproof._core.safety import never_raises
+from callproof._core.scope import current_turn, scope
 from callproof._turn import Conversation, Turn, conversation
 from callproof_formats.masking import Masker
 from callproof_schemas.records import ClaimRecord, ModelOutput
@@ -84,7 +84,7 @@ class Judge:
         self._lock = threading.Lock()
 
     def judge(self, draft: str, turn: Turn) -> list[ClaimRecord]:
-        from callproof._prepare import prepare
+        from callproof._core.prepare import prepare
 
         ledger = turn._ledger
         with self._lock:

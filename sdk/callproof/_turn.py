@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from callproof import _runtime
 from callproof._call import Call
-from callproof._errors import is_stop
-from callproof._ledger import Ledger, ledger_for, new_id, unstamped
-from callproof._raw import RawEvent, as_field
-from callproof._runtime import lock
-from callproof._safety import never_raises
-from callproof._scope import Scope
+from callproof._core import process as _runtime
+from callproof._core.errors import is_stop
+from callproof._core.ledgers import Ledger, ledger_for, new_id, unstamped
+from callproof._core.process import lock
+from callproof._core.raw import RawEvent, as_field
+from callproof._core.safety import never_raises
+from callproof._core.scope import Scope
 from callproof_formats.masking.content import Content, snapshot
 from callproof_schemas.records import Finish, Labels, ModelOutput, ShownResult
 
@@ -157,7 +157,7 @@ class Turn(Scope):
 
     def context(self) -> str:
         """Text for `callproof.resume`, to carry on with this turn in another process."""
-        from callproof._context import write_context
+        from callproof._core.contexts import write_context
 
         return write_context(self)
 

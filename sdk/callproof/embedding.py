@@ -1,7 +1,7 @@
 """For Callproof's own commands, which play a model and an agent. Not part of the user's API."""
 
-from callproof import _runtime
-from callproof._response import Response, begin_response
+from callproof._core import process as _runtime
+from callproof._core.responses import Response, begin_response
 from callproof._turn import Turn
 
 __all__ = ["Response", "begin_response", "close", "lose_events"]

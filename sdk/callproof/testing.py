@@ -4,12 +4,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Self
 
-from callproof import _runtime
-from callproof._config import Config
-from callproof._ledger import Ledger
-from callproof._prepare import prepare
-from callproof._raw import RawEvent
-from callproof._runtime import Runtime
+from callproof._core import process as _runtime
+from callproof._core.config import Config
+from callproof._core.ledgers import Ledger
+from callproof._core.prepare import prepare
+from callproof._core.process import Runtime
+from callproof._core.raw import RawEvent
 from callproof_formats.masking import Mode
 from callproof_schemas import SEVERITIES
 from callproof_schemas.models import parse_event

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import callproof
-from callproof._delivery import pipeline
-from callproof._delivery.spool import Spool
+from callproof._core.delivery import pipeline
+from callproof._core.delivery.spool import Spool
 from callproof_schemas import topics
 from callproof_streams.engine import Engine, latest
 from tests.support import commands, servers

@@ -16,7 +16,7 @@ import pytest
 
 import callproof
 from callproof import _ledger
-from callproof._errors import classify
+from callproof._core.errors import classify
 
 
 @pytest.fixture

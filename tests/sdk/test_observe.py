@@ -8,7 +8,7 @@ import pytest
 
 import callproof
 from callproof import _response
-from callproof._observe import Prompt, Result, Tool, begin_execution, begin_response
+from callproof.integrations._api import Prompt, Result, Tool, begin_execution, begin_response
 
 SCHEMA = {"type": "object", "properties": {"title": {"type": "string"}}, "required": ["title"]}
 TOOLS = [Tool("create_ticket", "Creates a ticket.", SCHEMA)]

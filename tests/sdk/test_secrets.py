@@ -7,7 +7,7 @@ import urllib.request
 from contextlib import suppress
 
 import callproof
-from callproof._observe import Prompt, Result, Tool, begin_response
+from callproof.integrations._api import Prompt, Result, Tool, begin_response
 from callproof_connectors.clickhouse import Sink
 from callproof_schemas import topics
 from tests.support import commands, servers

@@ -20,7 +20,13 @@ from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.result import RunResultBase
 from agents.tool_context import ToolContext
 
-from callproof._observe import (
+from callproof.integrations._agents_items import (
+    handoffs_of,
+    offered_tools,
+    plain_items,
+    read_request,
+)
+from callproof.integrations._api import (
     Call,
     Execution,
     Prompt,
@@ -29,12 +35,6 @@ from callproof._observe import (
     begin_response,
     never_raises,
     report_result,
-)
-from callproof.integrations._agents_items import (
-    handoffs_of,
-    offered_tools,
-    plain_items,
-    read_request,
 )
 from callproof.integrations._mcp_results import definition
 from callproof.integrations._run import Run

@@ -6,7 +6,7 @@ from typing import Any
 from agents import Agent, CustomTool, FunctionTool, Handoff
 from pydantic import BaseModel
 
-from callproof._observe import Tool
+from callproof.integrations._api import Tool
 from callproof_formats.providers import responses
 from callproof_formats.providers.request import Request
 

@@ -10,7 +10,7 @@ from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
-from callproof._observe import Execution, Result, never_raises
+from callproof.integrations._api import Execution, Result, never_raises
 from callproof.integrations._langchain_messages import messages_of, read_prompt, read_results
 from callproof.integrations._langchain_response import STRUCTURED_OUTPUT, ModelResponse
 from callproof.integrations._run import Run, pause

@@ -12,7 +12,7 @@ from langchain_core.messages import (
 )
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from callproof._observe import Prompt, Result, Tool, never_raises
+from callproof.integrations._api import Prompt, Result, Tool, never_raises
 from callproof_schemas.records import Finish
 
 # LangChain passes on each provider's own word.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from langchain_core.messages import AIMessage, ToolCallChunk
 
-from callproof._observe import Call, Prompt, begin_response
+from callproof.integrations._api import Call, Prompt, begin_response
 from callproof.integrations._langchain_messages import read_finish
 from callproof_formats.masking.content import NOT_JSON, parse
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callproof._observe import Execution, Tool, ToolError, never_raises
+from callproof.integrations._api import Execution, Tool, ToolError, never_raises
 from callproof_formats.arguments import schema_problem
 from callproof_formats.masking.content import NOT_JSON, encode, parse
 from callproof_schemas.records import OutputCheck

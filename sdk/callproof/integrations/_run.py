@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from callproof import _runtime
 from callproof._call import CLOSING_PHASES
-from callproof._observe import (
+from callproof._core import process as _runtime
+from callproof._core.prompts import links_in
+from callproof._core.scope import Scope, scope
+from callproof._turn import Conversation
+from callproof.integrations._api import (
     Call,
     Execution,
     Prompt,
@@ -19,9 +22,6 @@ from callproof._observe import (
     never_raises,
     report_result,
 )
-from callproof._prompt import links_in
-from callproof._scope import Scope, scope
-from callproof._turn import Conversation
 
 
 def pause(execution: Execution) -> None:

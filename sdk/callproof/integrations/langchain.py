@@ -16,7 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.pregel import Pregel
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.integrations._langchain_handler import Handler
 
 __all__ = ["instrument"]

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from callproof._observe import Execution, begin_execution, never_raises
+from callproof.integrations._api import Execution, begin_execution, never_raises
 from callproof.integrations._mcp_results import definition, field, record_error, record_result
 from callproof.integrations._run import pause
 

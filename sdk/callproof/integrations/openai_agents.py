@@ -22,9 +22,9 @@ from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_
 from agents.run_internal import tool_execution
 from agents.tool_context import ToolContext
 
-from callproof._observe import Execution, current_execution, never_raises
 from callproof.integrations import mcp
 from callproof.integrations._agents_hooks import Recording
+from callproof.integrations._api import Execution, current_execution, never_raises
 
 __all__ = ["instrument"]
 

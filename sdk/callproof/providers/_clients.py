@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.providers import _google, _realtime, _stainless
 from callproof.providers._intercept import claim
 

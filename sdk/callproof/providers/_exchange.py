@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from cachetools import FIFOCache
 
-from callproof._observe import is_stop, never_raises
-from callproof._runtime import lock
+from callproof._core.process import lock
+from callproof.integrations._api import is_stop, never_raises
 from callproof.providers._recording import Recording
 from callproof_formats.parts import Json, decode
 from callproof_formats.providers.format import ProviderFormat

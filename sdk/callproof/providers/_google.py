@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from typing import Any
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.providers import _exchange, _http
 from callproof.providers._exchange import Exchange, stopping_on_error
 from callproof.providers._intercept import Method, claim, intercept

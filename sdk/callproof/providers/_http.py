@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager
 from typing import Any
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.providers._exchange import Exchange, finish_after, finish_on_close
 from callproof.providers._intercept import Method, intercept, release
 from callproof_formats.providers.framing import AwsEventStream, Framing, Piece, ServerSentEvents

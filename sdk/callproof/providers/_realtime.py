@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.providers._exchange import finish_on_close
 from callproof.providers._intercept import Method, intercept
 from callproof.providers._session import Session

@@ -1,6 +1,6 @@
 """Turns what a reader finds in a response into events."""
 
-from callproof import _observe
+from callproof.integrations import _api as _observe
 from callproof_formats.parts import Call, Prompt, Result
 from callproof_formats.providers.request import Request
 from callproof_schemas.records import Finish

@@ -3,8 +3,8 @@
 import threading
 import uuid
 
-from callproof import _observe
-from callproof._observe import never_raises
+from callproof.integrations import _api as _observe
+from callproof.integrations._api import never_raises
 from callproof.providers._recording import Recording
 from callproof_formats.parts import Call, Json, Prompt, Result, UserText, decode, mapping, string
 from callproof_formats.providers import responses

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from callproof._observe import never_raises
+from callproof.integrations._api import never_raises
 from callproof.providers import _exchange, _http
 from callproof.providers._exchange import Exchange
 from callproof.providers._intercept import Method, intercept

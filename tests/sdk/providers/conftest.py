@@ -1,6 +1,6 @@
 import pytest
 
-from callproof import _safety
+from callproof._core import safety as _safety
 from callproof.testing import Recorder
 
 

@@ -9,9 +9,9 @@ import time
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from callproof._config import Config
-from callproof._delivery.spool import Segment, Spool
-from callproof._safety import log, report_fault, warn
+from callproof._core.config import Config
+from callproof._core.delivery.spool import Segment, Spool
+from callproof._core.safety import log, report_fault, warn
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
 from callproof_schemas.records import Event

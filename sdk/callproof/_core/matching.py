@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from callproof import _runtime
 from callproof._call import CLOSING_PHASES, Call
-from callproof._declarations import Declaration
+from callproof._core import process as _runtime
+from callproof._core.declarations import Declaration
+from callproof._core.implicit import turn_for_execution
+from callproof._core.ledgers import MAX_CALLS, Ledger
+from callproof._core.process import lock
+from callproof._core.safety import never_raises
+from callproof._core.scope import implicit_turn, scope
+from callproof._core.verification import ReadBack
 from callproof._execution import Attempt, Execution
-from callproof._implicit import turn_for_execution
-from callproof._ledger import MAX_CALLS, Ledger
-from callproof._runtime import lock
-from callproof._safety import never_raises
-from callproof._scope import implicit_turn, scope
 from callproof._turn import Turn
-from callproof._verification import ReadBack
 from callproof_formats.masking.content import NOT_JSON, Content, encode, parse, snapshot
 
 _RECENT_CONVERSATIONS = 64

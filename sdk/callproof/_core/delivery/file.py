@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from callproof._safety import warn
+from callproof._core.safety import warn
 from callproof_schemas.models import parse_event
 from callproof_schemas.records import Event
 

@@ -6,8 +6,8 @@ request finds it again by what it quotes: a call's id, a response's id, or the l
 
 from collections.abc import Iterable
 
-from callproof import _runtime
-from callproof._scope import implicit_turn, last_implicit, scope
+from callproof._core import process as _runtime
+from callproof._core.scope import implicit_turn, last_implicit, scope
 from callproof._turn import Conversation, Turn, conversation
 from callproof_formats.masking.content import Content
 

@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Self
 
-from callproof import _runtime
+from callproof._core import process as _runtime
 
 if TYPE_CHECKING:
     from callproof._execution import Execution

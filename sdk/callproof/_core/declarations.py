@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from callproof._safety import never_raises
+from callproof._core.safety import never_raises
 from callproof_formats.masking import Masker
 from callproof_formats.masking.content import Content, parse
 from callproof_schemas.digest_key import PUBLIC_KEY
 from callproof_schemas.records import ToolDefinition
 
 if TYPE_CHECKING:
-    from callproof._ledger import Ledger
+    from callproof._core.ledgers import Ledger
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
-from callproof._raw import as_field
+from callproof._core.raw import as_field
 from callproof_formats.masking.content import snapshot
 from callproof_schemas import records
 

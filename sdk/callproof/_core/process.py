@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Protocol
 
 from cachetools import FIFOCache
 
-from callproof._config import Config
-from callproof._raw import RawEvent
-from callproof._safety import log
+from callproof._core.config import Config
+from callproof._core.raw import RawEvent
+from callproof._core.safety import log
 from callproof_formats.masking import Masker, Mode
 from callproof_schemas.settings import KafkaSettings
 
 if TYPE_CHECKING:
-    from callproof._ledger import Ledger
+    from callproof._core.ledgers import Ledger
     from callproof._turn import Turn
 
 _MAX_LINKS = 32_768
@@ -87,7 +87,7 @@ def configure(
     Events go to `file`, as JSON Lines, if there is one, and otherwise to Kafka. Raises
     `ValueError` for a wrong setting.
     """
-    from callproof._delivery import Pipeline
+    from callproof._core.delivery import Pipeline
 
     config = Config.from_env(
         agent=agent,
@@ -130,7 +130,7 @@ def dropped_events() -> int:
 
 
 def _start_from_env() -> Runtime:
-    from callproof._delivery import Pipeline
+    from callproof._core.delivery import Pipeline
 
     global _runtime
     try:

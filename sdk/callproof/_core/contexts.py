@@ -6,11 +6,11 @@ import json
 import msgspec
 
 from callproof._call import Call
+from callproof._core.ledgers import ledger_for
+from callproof._core.safety import never_raises, warn
+from callproof._core.verification import Findings
 from callproof._execution import Attempt
-from callproof._ledger import ledger_for
-from callproof._safety import never_raises, warn
 from callproof._turn import Conversation, Turn, conversation
-from callproof._verification import Findings
 from callproof_formats.masking.content import as_text
 from callproof_schemas.records import Labels
 

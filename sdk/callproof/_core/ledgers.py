@@ -7,9 +7,9 @@ import zlib
 from collections import deque
 from typing import TYPE_CHECKING
 
-from callproof import _runtime
-from callproof._raw import RawEvent
-from callproof._runtime import Runtime, lock
+from callproof._core import process as _runtime
+from callproof._core.process import Runtime, lock
+from callproof._core.raw import RawEvent
 from callproof_formats.envelope import Envelope
 from callproof_schemas.records import Event, Labels
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from callproof._call import CLOSING_PHASES, Call
+from callproof._core.implicit import link_to_answer, link_to_call, link_to_thread
+from callproof._core.ledgers import MAX_CALLS, new_id
+from callproof._core.raw import RawEvent, as_field
 from callproof._execution import Attempt
-from callproof._implicit import link_to_answer, link_to_call, link_to_thread
-from callproof._ledger import MAX_CALLS, new_id
-from callproof._raw import RawEvent, as_field
 from callproof._turn import Turn
 from callproof_formats.envelope import Envelope
 from callproof_formats.masking.content import snapshot

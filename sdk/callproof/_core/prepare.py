@@ -1,6 +1,6 @@
 """The slow half of recording an event, done off the agent's thread: checks, digests and masks."""
 
-from callproof._raw import RawEvent
+from callproof._core.raw import RawEvent
 from callproof_formats.arguments import check_arguments
 from callproof_formats.masking import Masker
 from callproof_formats.masking.content import Content

@@ -4,19 +4,19 @@ import time
 from typing import Literal
 
 from callproof._call import Call
-from callproof._errors import is_stop
-from callproof._implicit import (
+from callproof._core.errors import is_stop
+from callproof._core.implicit import (
     leave_link,
     link_to_answer,
     link_to_call,
     link_to_thread,
     turn_for_response,
 )
-from callproof._ledger import new_id
-from callproof._matching import same_arguments
-from callproof._prompt import definition_of, links_in, note_results, offered_if_changed
-from callproof._runtime import lock
-from callproof._safety import never_raises
+from callproof._core.ledgers import new_id
+from callproof._core.matching import same_arguments
+from callproof._core.process import lock
+from callproof._core.prompts import definition_of, links_in, note_results, offered_if_changed
+from callproof._core.safety import never_raises
 from callproof._turn import Turn
 from callproof_formats.masking.content import snapshot
 from callproof_formats.parts import Executor, Prompt

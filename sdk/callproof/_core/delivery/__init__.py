@@ -6,6 +6,6 @@ Every event passes through the spool and leaves it once Kafka has acknowledged i
 takes no other path than a good day does.
 """
 
-from callproof._delivery.pipeline import Pipeline
+from callproof._core.delivery.pipeline import Pipeline
 
 __all__ = ["Pipeline"]

@@ -7,12 +7,12 @@ import time
 from collections import deque
 from typing import Protocol
 
-from callproof._config import Config
-from callproof._ledger import Ledger
-from callproof._prepare import prepare
-from callproof._raw import RawEvent
-from callproof._runtime import lock
-from callproof._safety import log, never_raises, report_fault, warn
+from callproof._core.config import Config
+from callproof._core.ledgers import Ledger
+from callproof._core.prepare import prepare
+from callproof._core.process import lock
+from callproof._core.raw import RawEvent
+from callproof._core.safety import log, never_raises, report_fault, warn
 from callproof_formats.masking.content import encode
 from callproof_schemas.records import Event
 
@@ -65,11 +65,11 @@ class Pipeline:
         if not self._config.sample_rate or sys.is_finalizing():
             return
         if self._config.file:
-            from callproof._delivery.file import FileDestination
+            from callproof._core.delivery.file import FileDestination
 
             self._destination = FileDestination(self._config.file)
         else:
-            from callproof._delivery.kafka import KafkaDestination
+            from callproof._core.delivery.kafka import KafkaDestination
 
             self._destination = KafkaDestination(self._config)
         threading.Thread(target=self._run, name="callproof-writer", daemon=True).start()

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
-from callproof._safety import warn
+from callproof._core.safety import warn
 
 HEADER = b'{"callproof_spool":1}\n'
 

@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast, overload
 
-from callproof._declarations import Declaration, declared
+from callproof._core.declarations import Declaration, declared
+from callproof._core.matching import begin
+from callproof._core.safety import never_raises
+from callproof._core.verification import ReadBack
 from callproof._execution import Execution
-from callproof._matching import begin
-from callproof._safety import never_raises
-from callproof._verification import ReadBack
 
 F = TypeVar("F", bound=Callable[..., Any])
 BusinessKey = Sequence[str] | Callable[[Mapping[str, Any]], object]

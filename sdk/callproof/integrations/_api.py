@@ -45,14 +45,14 @@ Tests: `with callproof.testing.Recorder() as recorder`, then its `events`, `call
 """
 
 from callproof._call import Call
-from callproof._declarations import Declaration
-from callproof._errors import ToolError, is_stop
+from callproof._core.declarations import Declaration
+from callproof._core.errors import ToolError, is_stop
+from callproof._core.matching import begin
+from callproof._core.prompts import definition_of
+from callproof._core.responses import Response, begin_response
+from callproof._core.safety import never_raises, report_fault
+from callproof._core.scope import current_execution, current_turn, scope
 from callproof._execution import Attempt, Execution
-from callproof._matching import begin
-from callproof._prompt import definition_of
-from callproof._response import Response, begin_response
-from callproof._safety import never_raises, report_fault
-from callproof._scope import current_execution, current_turn, scope
 from callproof._turn import Turn, conversation
 from callproof_formats.parts import Prompt, Result, Tool
 

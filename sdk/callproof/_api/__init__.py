@@ -1,0 +1,1 @@
+"""What an agent calls: thin handles on the state in `_core`."""
