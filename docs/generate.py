@@ -8,7 +8,7 @@ import click
 from callproof_cli.main import main
 from callproof_cli.options import kafka_options
 from callproof_cli.storage import clickhouse_options
-from callproof_streams.engine.kinds import KINDS, MEANINGS
+from callproof_streams.engine.kinds import DOUBTS, KINDS, MEANINGS
 
 FOLDER = Path(__file__).parent / "reference"
 _NOTICE = "<!-- `make generate` writes this file from the code. Do not edit it. -->"
@@ -48,6 +48,8 @@ def _anomalies() -> Iterator[str]:
                 for reason, each in reasons.items()
             ],
         )
+    yield "## Why a claim is not checkable"
+    yield _table(("Reason", "Because"), [(f"`{name}`", why) for name, why in DOUBTS.items()])
 
 
 def _commands() -> Iterator[str]:

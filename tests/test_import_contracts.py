@@ -16,13 +16,14 @@ NAMES = {
     for section in CONFIG.sections()
     if ":contract:" in section
 }
-CIRCLE = CONFIG["importlinter:contract:module-cycles"].get("known_circle", "").split()
 ENGINE = "callproof_streams.engine"
 
 # The least that the contracts name. Each module is a package, so that any can have children.
 SKELETON = {
     **dict.fromkeys(CONFIG["importlinter"]["root_packages"].split(), ""),
-    **{module: f"import {CIRCLE[at - 1]}" for at, module in enumerate(CIRCLE)},
+    "callproof": "import callproof._api",
+    **dict.fromkeys(("callproof._core", "callproof._api", "callproof.integrations._api"), ""),
+    **dict.fromkeys(("callproof.embedding", "callproof.testing"), ""),
     "callproof_streams.worker": "",
     f"{ENGINE}.policy": "",
     f"{ENGINE}.facts": "",
@@ -39,17 +40,13 @@ CASES = [
     ("claims", {f"{ENGINE}.claims.a": TYPING_ONLY + f"{ENGINE}.facts"}),
     (
         "module-cycles",
-        {"callproof.a": TYPING_ONLY + "callproof.b", "callproof.b": LOCAL + "callproof.a"},
+        {"callproof_cli": TYPING_ONLY + "callproof_cli.b", "callproof_cli.b": LOCAL + "callproof_cli"},
     ),
     (
         "module-cycles",
         {"callproof_cli": "import callproof_cli.a", "callproof_cli.a": "import callproof_cli"},
     ),
-    (
-        "module-cycles",
-        {"callproof.a": f"import {CIRCLE[0]}", CIRCLE[0]: f"import {CIRCLE[-1]}, callproof.a"},
-    ),
-    ("module-cycles", {CIRCLE[0]: ""}),
+    ("integrations", {"callproof.integrations.a": "import callproof._core"}),
     (
         "folder-cycles",
         {

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from callproof_formats.arguments import check_arguments
 from callproof_formats.envelope import Envelope
-from callproof_formats.masking.content import as_text, snapshot
+from callproof_formats.masking.content import as_text
+from callproof_formats.masking.copying import snapshot
 from callproof_formats.parts import AssistantText, Call, Part, Result, Tool
 from callproof_schemas.records import (
     ExecutionEnd,

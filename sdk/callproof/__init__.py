@@ -15,45 +15,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from callproof._api.elsewhere import complete as complete
+    from callproof._api.elsewhere import resume as resume
+    from callproof._api.guard import GuardResult as GuardResult
+    from callproof._api.guard import guard as guard
+    from callproof._api.handles import Call as Call
+    from callproof._api.handles import Conversation as Conversation
+    from callproof._api.handles import Execution as Execution
+    from callproof._api.handles import Turn as Turn
+    from callproof._api.handles import conversation as conversation
+    from callproof._api.handles import current_execution as current_execution
+    from callproof._api.handles import current_turn as current_turn
+    from callproof._api.handles import execute as execute
+    from callproof._api.settings import configure as configure
+    from callproof._api.settings import dropped_events as dropped_events
+    from callproof._api.settings import flush as flush
     from callproof._api.tool import tool as tool
-    from callproof._call import Call as Call
-    from callproof._core.contexts import complete as complete
-    from callproof._core.contexts import resume as resume
     from callproof._core.errors import ToolError as ToolError
-    from callproof._core.matching import execute as execute
-    from callproof._core.process import configure as configure
-    from callproof._core.process import dropped_events as dropped_events
-    from callproof._core.process import flush as flush
-    from callproof._core.scope import current_execution as current_execution
-    from callproof._core.scope import current_turn as current_turn
     from callproof._core.verification import Check as Check
-    from callproof._execution import Execution as Execution
-    from callproof._guard import GuardResult as GuardResult
-    from callproof._guard import guard as guard
-    from callproof._turn import Conversation as Conversation
-    from callproof._turn import Turn as Turn
-    from callproof._turn import conversation as conversation
     from callproof.providers import wrap as wrap
 
 # Loaded on first use: pytest imports this package in every project that has it installed.
 _HOMES = {
-    "Call": "_call",
+    "Call": "_api.handles",
     "Check": "_core.verification",
-    "Conversation": "_turn",
-    "Execution": "_execution",
-    "GuardResult": "_guard",
+    "Conversation": "_api.handles",
+    "Execution": "_api.handles",
+    "GuardResult": "_api.guard",
     "ToolError": "_core.errors",
-    "Turn": "_turn",
-    "complete": "_core.contexts",
-    "configure": "_core.process",
-    "conversation": "_turn",
-    "current_execution": "_core.scope",
-    "current_turn": "_core.scope",
-    "dropped_events": "_core.process",
-    "execute": "_core.matching",
-    "flush": "_core.process",
-    "guard": "_guard",
-    "resume": "_core.contexts",
+    "Turn": "_api.handles",
+    "complete": "_api.elsewhere",
+    "configure": "_api.settings",
+    "conversation": "_api.handles",
+    "current_execution": "_api.handles",
+    "current_turn": "_api.handles",
+    "dropped_events": "_api.settings",
+    "execute": "_api.handles",
+    "flush": "_api.settings",
+    "guard": "_api.guard",
+    "resume": "_api.elsewhere",
     "tool": "_api.tool",
     "wrap": "providers",
 }

@@ -4,12 +4,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Self
 
-from callproof._core import process as _runtime
+from callproof._core import process
 from callproof._core.config import Config
-from callproof._core.ledgers import Ledger
 from callproof._core.prepare import prepare
-from callproof._core.process import Runtime
 from callproof._core.raw import RawEvent
+from callproof._core.state import Ledger, Runtime
 from callproof_formats.masking import Mode
 from callproof_schemas import SEVERITIES
 from callproof_schemas.models import parse_event
@@ -28,6 +27,9 @@ class _Memory:
 
     def put(self, raw: RawEvent, size: int, ledger: Ledger) -> None:
         self.raw.append(raw)
+
+    def secure(self) -> None:
+        pass
 
     def flush(self, timeout: float) -> bool:
         return True
@@ -54,11 +56,11 @@ class Recorder:
         self._waited_ms = 0
 
     def __enter__(self) -> Self:
-        self._former = _runtime.replace(self._runtime)
+        self._former = process.replace(self._runtime)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _runtime.replace(self._former)
+        process.replace(self._former)
 
     def advance(self, seconds: float) -> None:
         """Judges as if this much more time had passed since the last event, so deadlines fire."""

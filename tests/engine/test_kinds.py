@@ -347,6 +347,14 @@ def _(s, faulty):
         s.call(f"c{number}", "get_region" if faulty else "get_job_status", {}, "eu-west")
 
 
+@case("telemetry_gap", "keys_differ", "warning")
+def _(s, faulty):
+    s.request("a", "send_email", {"to": "[email:aaaaaa]"}, key_id="local-1")
+    other, key_id = s.other_process(), "local-2" if faulty else "local-1"
+    other.start("a", {"to": "[email:bbbbbb]" if faulty else "[email:aaaaaa]"}, key_id=key_id)
+    other.end("a", "sent", key_id=key_id)
+
+
 @case("verification_failed", "mismatch", "critical")
 def _(s, faulty):
     s.call("a", "create_ticket", TICKET, CREATED)

@@ -1,8 +1,8 @@
 import pytest
 
 import callproof
-from callproof._core import _safety
 from callproof._core import process as _runtime
+from callproof._core import safety as _safety
 from callproof_schemas.settings import KafkaSettings
 from tests.support import servers
 

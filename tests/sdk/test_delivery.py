@@ -198,7 +198,7 @@ def test_a_full_spool_drops_counts_and_shows_a_gap(nowhere, configure, tmp_path)
     assert {each["kind"] for each in anomalies(in_files(*files))} == {"telemetry_gap"}
 
 
-def test_a_stalled_writer_never_blocks_the_agent(configure, tmp_path, monkeypatch):
+def test_a_stalled_writer_is_waited_for_only_once(configure, tmp_path, monkeypatch):
     released, prepare = threading.Event(), pipeline.prepare
     monkeypatch.setattr(pipeline, "prepare", lambda *given: released.wait() and prepare(*given))
     monkeypatch.setattr(pipeline, "MAX_QUEUE_BYTES", 10_000)
@@ -206,7 +206,7 @@ def test_a_stalled_writer_never_blocks_the_agent(configure, tmp_path, monkeypatc
     for number in range(20):
         work(str(number))
     released.set()
-    assert callproof.flush(90)
+    assert not callproof.flush(90)
     events = in_files(file)
     kept = [event["conversation_id"] for event in events if event.get("turn_ended")]
     gaps = [
@@ -225,7 +225,7 @@ def test_processes_that_share_a_spool_never_take_the_same_segment(tmp_path):
     assert other.take() is None
     one.let_go()
     other.remove(other.take())
-    assert one.is_sent()
+    assert not one.unsent()
 
 
 def test_a_stored_segment_is_still_sent(kafka, configure, tmp_path):

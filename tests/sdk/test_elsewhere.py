@@ -43,7 +43,8 @@ def test_a_call_runs_in_one_process_and_is_completed_from_another(evidence, tmp_
     engine = Engine()
     for event in evidence.events + theirs:
         engine.add(event, 0)
-    [call] = latest(engine.settle(0))
+    call, *others = sorted(latest(engine.settle(0)), key=lambda each: each["type"], reverse=True)
+    assert [each["reason"] for each in others] == ["keys_differ"] * bool(key)
     assert (call["state"], call["attempts"], call["operation_id"]) == ("verified", 1, "job-9")
 
 

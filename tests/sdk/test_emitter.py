@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 import callproof
-from callproof import _ledger
+from callproof._core import ledgers as _ledger
 from callproof._core.errors import classify
 
 
@@ -272,7 +272,7 @@ def test_a_forgotten_conversation_goes_on_without_a_gap(evidence, monkeypatch):
     for name in "abca":
         with callproof.conversation(name).turn("Hello") as turn:
             turn.output("Hello.")
-    assert list(turn._ledger.runtime.ledgers) == ["c", "a"]
+    assert list(turn.state.ledger.runtime.ledgers) == ["c", "a"]
     assert len({event["producer_id"] for event in evidence.events}) == 4
     evidence.assert_clean(severity="info")
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import callproof
-from callproof import _response
+from callproof._core import responses as _response
 from callproof.integrations._api import Prompt, Result, Tool, begin_execution, begin_response
 
 SCHEMA = {"type": "object", "properties": {"title": {"type": "string"}}, "required": ["title"]}

@@ -93,11 +93,10 @@ def test_an_idempotency_key_belongs_to_the_business_operation(evidence):
         assert refund(1, "EUR", note="please") == key != refund(2)
     with callproof.conversation("another").turn("Refund"):
         assert refund(1) != key
-    assert evidence.events[1]["idempotency_key"] == key
+    recorded = [each.get("idempotency_key") for each in evidence.events]
+    assert len({*filter(None, recorded)}) == 3
 
 
 def test_declarations_that_cannot_work_are_refused_at_once():
     with pytest.raises(ValueError, match="must name parameters"):
         callproof.tool(idempotency_key="titel")(lambda title: None)
-    with pytest.raises(TypeError, match="generator"):
-        callproof.tool(lambda: (yield))

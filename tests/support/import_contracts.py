@@ -4,7 +4,7 @@ import ast
 from importlib.util import find_spec
 from pathlib import Path
 
-from importlinter import Contract, ContractCheck, fields, output
+from importlinter import Contract, ContractCheck, output
 
 
 class _Listing(Contract):
@@ -22,20 +22,15 @@ class _Listing(Contract):
 class AcyclicModules(_Listing):
     """Unlike `acyclic_siblings`, it sees a cycle through a package's own `__init__.py`."""
 
-    known_circle = fields.SetField(subfield=fields.StringField(), default=set())
-
     def faults(self, graph):
         circles = {
             frozenset(graph.find_upstream_modules(module) & graph.find_downstream_modules(module))
             | {module}
             for module in graph.modules
         }
-        circles = {circle for circle in circles if len(circle) > 1}
         for circle in circles:
-            if not circle <= self.known_circle:
+            if len(circle) > 1:
                 yield f"in a cycle: {', '.join(sorted(circle))}"
-        for module in self.known_circle.difference(*circles):
-            yield f"{module} is in no cycle: take it out of known_circle"
 
 
 class NoPrivateNames(_Listing):

@@ -1,5 +1,6 @@
-"""Arguments and results as JSON: taking a copy, a canonical form, and cutting to size."""
+"""Arguments and results as JSON: a canonical form, and cutting to size."""
 
+import json
 import re
 from collections.abc import Mapping
 from itertools import islice
@@ -37,23 +38,13 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
-def snapshot(value: object) -> Content | None:
-    """A copy that later changes to `value` cannot reach: text as it is, the rest as JSON."""
-    if value is None or type(value) is str:
-        return value
-    try:
-        return encode(value)
-    except Exception:  # A cycle, a lone surrogate, or a key that JSON cannot hold.
-        try:
-            return ascii(value)
-        except Exception:
-            return f"<{type(value).__name__}>"
-
-
 def as_text(content: object) -> str:
-    """Bytes are taken for a snapshot."""
+    """Bytes are taken for a snapshot. Other values must be JSON's own."""
     if not isinstance(content, str | bytes):
-        content = snapshot(content) or "null"
+        try:
+            content = encode(content)
+        except UnicodeEncodeError:  # A lone surrogate.
+            content = json.dumps(content, default=str)
     if isinstance(content, bytes):
         return content.decode(errors="replace")
     return content if content.isascii() else _SURROGATE.sub("\ufffd", content)

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Literal, Self, cast, get_args
 
@@ -78,6 +78,10 @@ class Masker:
         # An agent sends the same system prompt with every request.
         self._given = lru_cache(maxsize=16)(self._given_values)
         self._identifier = lru_cache(maxsize=4096)(self.identifier)
+
+    @cached_property
+    def withholding(self) -> "Masker":
+        return Masker(mode="digests", key=self.key)
 
     @classmethod
     def from_env(cls, *, mode: Mode | None = None, key: str | None = None) -> Self:

@@ -9,6 +9,8 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from callproof_formats.masking.assignments import ITEM_BREAK, NEXT_ARGUMENT
+
 MASK = re.compile(r"\[[a-z_]+:[0-9a-f]{6,32}\]")
 
 # In JSON text, the "n" of "\n" is no part of the word that follows.
@@ -16,24 +18,6 @@ _START = r"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt]))"
 # Digits after "ORD-" or inside a UUID or a decimal belong to something else.
 _NUMBER_START = _START + r"(?<![A-Za-z0-9]-)(?<!\d\.)(?<!#)"
 _NUMBER_END = r"(?![A-Za-z0-9_]|-[A-Za-z0-9]|\.\d)"
-
-_NAMES = {
-    "secret": r"pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|authorization|cookies?"
-    r"|(?:api|access|secret|private|signing|encryption|account|license|master)[_ -]?key"
-    r"|(?<![a-z])(?:cvv|cvc|otp|pin)|비밀번호",
-    "phone": r"(?:phone|mobile)(?:[_ -]?(?:number|no))?|전화번호",
-    "card": r"card[_-]?(?:number|no)",
-    "national_id": r"(?<![a-z])(?:ssn|rrn)|(?:social[_ -]?security|passport)[_ -]?number"
-    r"|주민(?:등록)?번호",
-}
-_KEY = re.compile("|".join(f"(?P<{kind}>{names})$" for kind, names in _NAMES.items()))
-_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-
-
-def kind_of_key(key: str) -> str | None:
-    """What a field of this name holds, if that must be masked whatever it looks like."""
-    match = _KEY.search(_CAMEL_HUMP.sub("_", key[-40:]).lower())
-    return match.lastgroup if match else None
 
 
 @dataclass(frozen=True)
@@ -59,48 +43,101 @@ def _is_card(text: str) -> bool:
         r"(?:4|5[1-5]|2[2-7]|35|6[025]|9)\d{14,15}|3[0468]\d{12,13}|37\d{13}", digits
     ):
         return False
-    doubled = (sum(divmod(int(digit) * 2, 10)) for digit in digits[-2::-2])
-    return (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
+    from stdnum import luhn
+
+    return luhn.is_valid(digits)
+
+
+def _is_iban(text: str) -> bool:
+    from stdnum import iban
+
+    return iban.is_valid(text, check_country=False)
 
 
 def _is_not_a_word(text: str) -> bool:
     return not text.rstrip(".!?:)").replace("-", "").isalpha()
 
 
-_ASSIGNED = r"""\\?["']?[ \t]{0,8}(?:=>|[:=])[ \t]{0,8}"""
-_QUOTED = r"""\\"((?:[^\\]|\\[^"])*+)|"((?:[^"\\]|\\.)*+)|'((?:[^'\\]|\\.)*+)"""
-_BARE = r"""(?!(?:true|false|null|none)\b)([^\s"'\\,;&{}\[\]][^\s"'\\,;&}]*+)"""
-# Not the word inside a mask.
-_SECRET_NAME = rf"(?!(?<=\[)secret:)(?:{_NAMES['secret']})"
+_ARGUMENT = (
+    rf"""(?:\\*+"([^"\\]{{1,256}}+)|'([^']{{1,256}}+)"""
+    rf"""|([^\s"'\\\[{ITEM_BREAK}-][^\s"'\\{ITEM_BREAK}]*+))"""
+)
+_IN_COMMAND = r"[^\n|;&]{0,300}?"
+_FLAG_START = rf"""(?<=[\s'"{ITEM_BREAK}])"""
+_SECRET_WORD = (
+    r"pass(?:word|wd|phrase|code)|secret|token|(?:api|access) key"
+    r"|(?<![a-z])(?:cvv|cvc|otp|pin)|비밀번호"
+)
 
 _PEM = _rule(
     "secret",
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^\"-]|-(?!----))*+"
     r"(?:-----END [A-Z ]{1,50}-----)?",
 )
-_NAMED_SECRETS = (
-    _rule("secret", r"""(?i)\b(?:set-)?cookie:[ \t]{0,8}([^\s"'\\\[][^\r\n"'\\]*+)"""),
+_IN_COMMANDS = (
     _rule(
         "secret",
-        rf"(?i){_SECRET_NAME}{_ASSIGNED}(?:{_QUOTED}|(?:(?:bearer|basic|token) )?+{_BARE})",
+        rf"""{_FLAG_START}(?:-[uUa]|--(?:proxy-)?user|--auth)(?:{NEXT_ARGUMENT}|=)?(?:\\*+["'])?"""
+        rf"""[\w.@+\[\]-]{{0,80}}+(?::[0-9a-f]{{6}}\])?+[:%](?!//|\d+\b)([^\s"'\\{ITEM_BREAK}]++)""",
     ),
-    _rule("secret", rf"(?i)--(?:password|token|secret|api-key)[ \t]{{1,8}}(?:{_QUOTED}|{_BARE})"),
-    _rule("secret", r"(?i)[?&](?:key|sig)=([\w%+/=.~-]{16,}+)"),
-    _rule("secret", r"(?i)\bbearer ([\w.~+/=-]{8,}+)", _is_not_a_word),
     _rule(
         "secret",
-        rf"(?i){_SECRET_NAME}(?: is(?: now)?:?| to|는|은) [\"'`]?"
-        r"""([!#-&(-+\--Z^_a-~]{3,}[!#-&*+/-9@-Z^_a-z])""",
+        rf"""\b(?:mysql\w*|mariadb[\w-]*|7z\w?|unrar)\b{_IN_COMMAND}{_FLAG_START}-p{_ARGUMENT}""",
+    ),
+    *(
+        _rule(
+            "secret",
+            rf"\b(?:{programs})\b{_IN_COMMAND}{_FLAG_START}{flag}{NEXT_ARGUMENT}?+{_ARGUMENT}",
+        )
+        for programs, flag in (
+            ("sshpass|login|mongo(?:sh|dump|restore)?|cqlsh|cypher-shell", "-p"),
+            ("redis-cli|valkey-cli", "-a"),
+            ("sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool", "-P"),
+            (r"ldap\w+|security", "-w"),
+            ("ssh-keygen", "-N"),
+            ("openssl", "-k"),
+            ("keytool", "-(?:store|key)pass"),
+            ("secret", "--body"),
+        )
+    ),
+    _rule("secret", rf"\bhtpasswd -\w*b\w* (?:\S{{1,200}}+ ){{2}}{_ARGUMENT}"),
+    _rule(
+        "secret",
+        rf"\b(?:echo|printf) (?:-n )?{_ARGUMENT}['\"\\]{{0,4}} ?\|"
+        r"[^\n|]{0,200}?(?:-stdin|sudo -S|passwd)",
+    ),
+)
+_IN_PROSE = (
+    _rule("secret", rf"(?i)\bidentified (?:with \w+ )?by {_ARGUMENT}"),
+    _rule(
+        "secret", r"""(?i)(?:auth ?= ?|basic_?auth ?=? ?)\(['"][^'"]{0,80}['"], ?['"]([^'"]++)"""
+    ),
+    _rule("secret", r"(?i)[?&;](?:[\w-]{0,10}sig(?:nature)?|key|code)=([\w%+/=.~-]{12,}+)"),
+    _rule("secret", r"(?i)\b(?:bearer|basic) ([\w.~+/=-]{8,}+)", _is_not_a_word),
+    _rule(
+        "secret",
+        rf"(?i)(?:{_SECRET_WORD})(?: for \S{{1,60}}+)?"
+        r"(?: is(?: now)?:?| was| to|는|은|(?<=password)|(?<=pin)|(?<=cvv)) [\"'`*]{0,2}"
+        r"""([!#-&(-+\--Z^_a-~]{2,}[!#-&+/-9@-Z^_a-z])""",
         _is_not_a_word,
     ),
 )
-_NAMED_NUMBERS = (
-    *(
-        _rule(kind, rf"""(?i)(?:{_NAMES[kind]}){_ASSIGNED}\\?["']([\w+(][\w ().-]{{5,24}})""")
-        for kind in ("phone", "card", "national_id")
-    ),
-    _rule("national_id", rf"(?i)(?:{_NAMES['national_id']})\D{{1,6}}(\d{{13}}|\d{{9}})(?!\d)"),
+_LABELS = {
+    "phone": r"phone|mobile|\bcell|\btel\b|\bfax|whatsapp|call me|text me|reach me"
+    r"|전화|연락처|휴대폰",
+    "card": r"\bcard|\bvisa|\bamex|\bcc\b|카드",
+    "national_id": r"\bssn|social security|\brrn|passport|주민(?:등록)?번호",
+}
+_AFTER_LABEL = r"(?:[ _-]?(?:number|no\.?|번호))?(?: is| at| on|[은는])?[\s:=#*\"'\\]{0,6}"
+_LABELLED_NUMBERS = tuple(
+    _rule(kind, rf"(?i)(?:{_LABELS[kind]}){_AFTER_LABEL}({number}){_NUMBER_END}")
+    for kind, number in (
+        ("card", r"\d(?:[ .-]?\d){12,18}"),
+        ("national_id", r"[A-Z]{0,2}\d(?:[ .-]?\d){6,12}"),
+        ("phone", r"(?!\d{4}-\d\d-\d\d)[+(]?\d(?:[ ().-]{0,2}\d){6,14}"),
+    )
 )
+_IBAN = _rule("iban", r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3}\b)?", _is_iban)
 _TOKENS = (
     _rule(
         "secret",
@@ -108,11 +145,17 @@ _TOKENS = (
         r"|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{16,}+|x(?:ox[a-z]|app)-[\w-]{12,}+"
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}+|ya29\.[\w.-]{20,}+|pypi-[\w-]{40,}+"
         r"|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}+|xai-[A-Za-z0-9]{30,}+|SG\.[\w-]{20,}+\.[\w-]{20,}+"
+        r"|(?:shp(?:at|ss|ca)|do[por]_v1|lin_api|sq0(?:atp|csp)|glsa|glc|sntrys|r8|ntn|lsv2_[a-z]+)[_-][\w-]{24,}+"
+        r"|(?:pplx|tvly|nvapi|dckr_pat|PMAK|GOCSPX|AGE-SECRET-KEY|key)[_-][\w-]{28,}+|hv[sb]\.[\w-]{24,}+"
+        r"|dapi[0-9a-f]{32}|SK[0-9a-f]{32}|ATATT[\w=-]{30,}+|\d{8,10}:AA[\w-]{32,}+"
         r"|eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*+)?)",
     ),
     _rule("secret", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)"),
 )
-_URL_CREDENTIALS = _rule("secret", r"""://([^\s/"'\\\[][^\s/"'\\]{0,512})@""")
+_URL_CREDENTIALS = _rule(
+    "secret",
+    r"""://([\w.%+-]{0,80}+:(?!\d{1,5}[/?])[^\s"'\\]{1,256}|[^\s/"'\\\[][^\s/"'\\]{0,256})@""",
+)
 _EMAIL = _rule(
     "email",
     r"(?:(?<![\w.%+\\-])|(?<=\\[nrt]))[\w.%+-]++@"
@@ -125,23 +168,26 @@ _NUMBERS = (
     _rule(
         "card",
         _NUMBER_START
-        + r"(?:\d{14,16}|\d{4}(?:[ -]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})"
+        + r"(?:\d{14,16}|\d{4}(?:[ .-]{1,3}\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{4,5})"
         + _NUMBER_END,
         _is_card,
     ),
     _rule(
         "national_id",
-        _NUMBER_START + r"(?:(?!000|666|9)\d{3}-\d\d-\d{4}"
-        r"|\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])-[1-8]\d{6})" + _NUMBER_END,
+        _NUMBER_START + r"(?:(?!000|666|9)\d{3}(?:-\d\d-| \d\d |\.\d\d\.)\d{4}"
+        r"|\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?: ?- ?| )[1-8]\d{6})" + _NUMBER_END,
     ),
     _rule(
         "phone",
         _NUMBER_START + r"(?:\+[1-9](?:[ ().-]{0,2}\d){9,13}"
-        r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[.-]\d{4}"
+        r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"
         r"|01[016-9][ .-]\d{3,4}[ .-]\d{4}|010\d{8}|0(?:2|[3-7]\d)-\d{3,4}-\d{4})" + _NUMBER_END,
     ),
 )
 
+_IBAN_START = re.compile(r"[A-Z]{2}\d\d ?[A-Z\d]{4} ?[A-Z\d]{4}").search
+_HAS_FLAG = re.compile(rf"""-(?<=[\s'"{ITEM_BREAK}]-)[a-zA-Z-]""").search
+_HAS_LABEL = re.compile("|".join(_LABELS.values()), re.IGNORECASE).search
 _TOKEN_CHARS = (string.ascii_letters + string.digits + "_-").encode()
 _TOKEN_SHAPE = bytes.maketrans(_TOKEN_CHARS, b"a" * len(_TOKEN_CHARS))
 _DIGIT_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
@@ -155,9 +201,25 @@ def _has_long_number(text: str) -> bool:
     return len(text) >= 9 and b"0" * 9 in text.encode().translate(_DIGIT_SHAPE, b" ().-")
 
 
+def _has_number(text: str) -> bool:
+    return b"0" * 7 in text.encode().translate(_DIGIT_SHAPE, b" ().-") and bool(_HAS_LABEL(text))
+
+
+def _has_iban(text: str) -> bool:
+    return len(text) >= 15 and _IBAN_START(text) is not None
+
+
 def _mentions(words: str) -> Callable[[str], bool]:
     hints = words.split()
     return lambda text: any(map(text.lower().__contains__, hints))
+
+
+has_telling_name = _mentions(
+    "pass pw psw secret token cred auth cookie key cv otp pin jwt bearer basic sig code= mnemonic "
+    "sessionid identified senha clave 비밀번호 암호 密码 パスワード "
+    "phone mobile cell tel fax msisdn "
+    "whatsapp card cc_ pan ssn rrn nino cpf dni security national tax iban bank 번호 연락처 휴대폰"
+)
 
 
 Family = tuple[Callable[[str], bool], tuple[Rule, ...]]
@@ -173,16 +235,10 @@ SELF_CONTAINED: tuple[Family, ...] = (
 
 FAMILIES: tuple[Family, ...] = (
     *SELF_CONTAINED,
+    (_has_iban, (_IBAN,)),
     (_has_long_number, _NUMBERS),
-    (
-        _mentions(
-            "passw passp passc pwd secret token credential authorization cookie key cv otp pin "
-            "bearer sig= 비밀번호"
-        ),
-        _NAMED_SECRETS,
-    ),
-    (
-        _mentions("phone mobile cardn card_n card-n ssn rrn security passport 번호"),
-        _NAMED_NUMBERS,
-    ),
+    (_has_number, _LABELLED_NUMBERS),
+    (lambda text: _HAS_FLAG(text) is not None, _IN_COMMANDS),
+    (has_telling_name, _IN_PROSE),
 )
+"""Where the last one's test holds, values are also found by their names."""

@@ -223,7 +223,7 @@ class ResponsesReader(Reader):
         texts = []
         for item in items:
             if call := read_call(item):
-                self._read_item(_take_match(unmatched, call), item)
+                self._read_item(_take_match(unmatched, call), item, is_final=True)
             else:
                 parts = read_message({"role": "assistant", **item})
                 texts += [part.text for part in parts if isinstance(part, AssistantText)]
@@ -235,14 +235,17 @@ class ResponsesReader(Reader):
         reason = string(details.get("reason"))
         self.end(_FINISHES.get(reason) or _FINISHES.get(status, "unrecognized"))
 
-    def _read_item(self, key: Hashable, item: Json) -> None:
+    def _read_item(self, key: Hashable, item: Json, *, is_final: bool = False) -> None:
         """An item in its final form, which a stream gives twice."""
         parts = read_message(item)
         if parts and isinstance(call := parts[0], Call):
             is_cut_off = item.get("status") == "incomplete"
             if slot := self.slots.get(key):
                 self._update(slot, call)
-                if not is_cut_off:
+                # Some servers give the real arguments only with the whole response.
+                if not is_cut_off and not call.written and not is_final:
+                    slot.closed = True
+                elif not is_cut_off:
                     self.close(key, call.arguments)
             elif is_cut_off:
                 self.open(key, call)

@@ -5,15 +5,18 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast, overload
 
+from callproof._api.handles import Execution
+from callproof._api.unfinished import follow
+from callproof._core import scope
 from callproof._core.declarations import Declaration, declared
 from callproof._core.matching import begin
 from callproof._core.safety import never_raises
 from callproof._core.verification import ReadBack
-from callproof._execution import Execution
 
 F = TypeVar("F", bound=Callable[..., Any])
 BusinessKey = Sequence[str] | Callable[[Mapping[str, Any]], object]
 
+_FINISHED = frozenset((dict, str, list, bool, int, type(None)))
 _NOT_ARGUMENTS = ("self", "cls", "ctx")
 
 
@@ -52,8 +55,6 @@ def tool(
     """
 
     def decorate(function: F) -> F:
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("a generator has no one result: use callproof.execute inside it")
         signature = inspect.signature(function)
         declaration = Declaration(
             name or function.__name__,
@@ -72,10 +73,9 @@ def tool(
         def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Execution:
             arguments = bind(args, kwargs)
             attempt = begin(declaration.name, arguments, "decorator", declaration)
-            execution = Execution(attempt, verify, settle)
-            if verify:
-                execution._arguments = _defaults(signature) | arguments
-            return execution
+            return Execution(
+                attempt, verify, settle, _defaults(signature) | arguments if verify else None
+            )
 
         return cast(F, functools.wraps(function)(_recording(function, start)))
 
@@ -89,22 +89,25 @@ def _recording(
     async def run_async(*args: Any, **kwargs: Any) -> Any:
         if (execution := start(args, kwargs)) is None:
             return await function(*args, **kwargs)
-        async with execution:
-            return execution.succeed(await function(*args, **kwargs))
+        return await _finish(execution, lambda: function(*args, **kwargs))
 
     def run(*args: Any, **kwargs: Any) -> Any:
         if (execution := start(args, kwargs)) is None:
             return function(*args, **kwargs)
-        execution.__enter__()
+        scope.enter(execution.state, execution)
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
             execution.__exit__(type(error), error, None)
             raise
-        if inspect.iscoroutine(result):
-            # Another decorator hid that the function is async: the work is still to come.
-            execution._step_out()
-            return _finish(execution, result)
+        if type(result) not in _FINISHED:
+            # Another decorator may hide that the function is async.
+            later: object = (
+                _finish(execution, lambda: result) if inspect.iscoroutine(result) else None
+            )
+            if (later := later or follow(execution, result)) is not None:
+                scope.leave(execution)
+                return later
         execution.succeed(result)
         execution.__exit__(None, None, None)
         return result
@@ -112,9 +115,19 @@ def _recording(
     return run_async if inspect.iscoroutinefunction(function) else run
 
 
-async def _finish(execution: Execution, work: Awaitable[Any]) -> Any:
-    async with execution:
-        return execution.succeed(await work)
+async def _finish(execution: Execution, work: Callable[[], Awaitable[Any]]) -> Any:
+    scope.enter(execution.state, execution)
+    try:
+        result = await work()
+    except BaseException as error:
+        await execution.__aexit__(type(error), error, None)
+        raise
+    if type(result) not in _FINISHED and (later := follow(execution, result)) is not None:
+        scope.leave(execution)
+        return later
+    execution.succeed(result)
+    await execution.__aexit__(None, None, None)
+    return result
 
 
 def _binder(

@@ -12,6 +12,7 @@ from callproof_schemas.settings import KafkaSettings, variable_for
 _PARSERS: dict[str, Callable[[Any], object]] = {
     "agent": str,
     "release": str,
+    "url": str,
     "file": lambda path: Path(path).expanduser().absolute(),
     "policy": lambda path: Path(path).expanduser().absolute(),
     "spool_dir": lambda path: Path(path).expanduser().absolute(),
@@ -27,6 +28,7 @@ class Config:
     kafka: KafkaSettings
     agent: str = "agent"
     release: str | None = None
+    url: str | None = None
     file: Path | None = None
     policy: Path | None = None
     spool_dir: Path = Path("~/.local/state/callproof/spool")
@@ -37,6 +39,8 @@ class Config:
     def __post_init__(self) -> None:
         if not 0 <= self.sample_rate <= 1:
             raise ValueError(f"sample_rate must be from 0 to 1, not {self.sample_rate}")
+        if self.url and not self.url.startswith(("http://", "https://")):
+            raise ValueError("url must begin with http:// or https://")
         for name in ("spool_max_mb", "exit_timeout"):
             if not 0 < getattr(self, name) < 1e9:
                 raise ValueError(f"{name} must be above 0, not {getattr(self, name)}")
@@ -54,7 +58,7 @@ class Config:
         values: dict[str, Any] = {}
         for name, parse in _PARSERS.items():
             value = given.get(name)
-            if value is None and not (name == "file" and kafka):
+            if value is None and not (name in ("file", "url") and (kafka or given.get("url"))):
                 value = os.environ.get(variable_for(name)) or None
             try:
                 if value is not None:

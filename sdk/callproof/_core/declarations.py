@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callproof._core.safety import never_raises
+from callproof._core.state import Ledger
 from callproof_formats.masking import Masker
 from callproof_formats.masking.content import Content, parse
 from callproof_schemas.digest_key import PUBLIC_KEY
 from callproof_schemas.records import ToolDefinition
 
-if TYPE_CHECKING:
-    from callproof._core.ledgers import Ledger
+_UNKEYED = Masker(key=PUBLIC_KEY)
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,13 @@ class Declaration:
     """From a call's arguments, what makes it one business operation."""
 
     @never_raises
-    def idempotency_key(self, ledger: "Ledger", arguments: Content | None) -> str | None:
+    def idempotency_key(self, ledger: Ledger, arguments: Content | None) -> str | None:
         if self.key_of is None:
             return None
         operation = [ledger.conversation_id, self.name, self.key_of(parse(arguments or "{}"))]
         masker = ledger.runtime.config.masker
-        return (Masker(key=PUBLIC_KEY) if masker.key.is_generated else masker).digest(operation)
+        # It must be the same on every host, or a retry there would run twice.
+        return (_UNKEYED if masker.key.is_generated else masker).digest(operation)
 
 
 declared: dict[str, Declaration] = {}

@@ -1,29 +1,22 @@
-"""What this process remembers of one conversation, and the one place where events are numbered."""
+"""Numbers a conversation's events, and keeps what a process remembers within its bounds."""
 
 import os
 import random
 import time
 import zlib
-from collections import deque
-from typing import TYPE_CHECKING
 
-from callproof._core import process as _runtime
-from callproof._core.process import Runtime, lock
 from callproof._core.raw import RawEvent
+from callproof._core.state import CallState, Ledger, Runtime, lock
 from callproof_formats.envelope import Envelope
 from callproof_schemas.records import Event, Labels
-
-if TYPE_CHECKING:
-    from callproof._call import Call
-    from callproof._guard import Judge
-    from callproof._turn import Turn
 
 MAX_CONVERSATIONS = 4096
 MAX_REMEMBERED_BYTES = 32 * 1024 * 1024
 MAX_HISTORY_BYTES = 8 * 1024 * 1024
 MAX_CALLS = 512
+MAX_CALL_BYTES = 4 * 1024 * 1024
 
-_EVENT_OVERHEAD_BYTES = 800
+EVENT_OVERHEAD_BYTES = 800
 
 # Our own, which the agent cannot seed. `os.urandom` would give up the GIL on every call.
 _random = random.Random()
@@ -35,7 +28,7 @@ def new_id() -> str:
 
 
 def unstamped(conversation_id: str, request_id: str, agent: str, labels: Labels | None) -> Envelope:
-    """The blanks are filled in by `Ledger.stamp` and `prepare`."""
+    """The blanks are filled in by `stamp` and `prepare`."""
     return {
         "conversation_id": conversation_id,
         "request_id": request_id,
@@ -48,128 +41,135 @@ def unstamped(conversation_id: str, request_id: str, agent: str, labels: Labels 
     }
 
 
-def ledger_for(conversation_id: str) -> "Ledger":
-    runtime = _runtime.current()
+def ledger_for(runtime: Runtime, conversation_id: str) -> Ledger:
     with lock:
-        return runtime.ledgers.get(conversation_id) or Ledger(conversation_id, runtime)
+        if (ledger := runtime.ledgers.get(conversation_id)) is None:
+            ledger = Ledger(conversation_id, runtime)
+            ledger.was_forgotten = hash(conversation_id) in runtime.forgotten
+            become_producer(ledger, runtime)
+        return ledger
 
 
-class Ledger:
-    """Each has a producer id of its own, so a forgotten conversation can count from 0 again."""
+def become_producer(ledger: Ledger, runtime: Runtime) -> None:
+    """After a fork or `configure`, it is a new producer that has announced nothing."""
+    ledger.runtime, ledger.producer_id = runtime, new_id()
+    ledger.seq = ledger.private_seq = ledger.charged_bytes = 0
+    ledger.announced, ledger.has_marked_loss = {}, False
+    share = zlib.crc32(ledger.conversation_id.encode(errors="replace")) / 2**32
+    ledger.is_sampled = share < runtime.config.sample_rate
+    _charge(ledger)
 
-    def __init__(self, conversation_id: str, runtime: Runtime) -> None:
-        self.conversation_id = conversation_id
-        self.calls: deque[Call] = deque(maxlen=MAX_CALLS)
-        self.open_calls: dict[str, list[Call]] = {}
-        """By tool: the calls that are yet to run, or running."""
-        self.implicit_turn: Turn | None = None
-        self.links: deque[int] = deque(maxlen=64)
-        self.history: deque[tuple[RawEvent, int]] = deque()
-        """Raw events, with their sizes, that the guard has not read yet."""
-        self.judge: Judge | None = None
-        self.has_past = False
-        """Whether calls from before this process saw the conversation have been looked for."""
-        self._history_bytes = self._occurred_at = 0
-        self._become_producer(runtime)
 
-    def _become_producer(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.producer_id = new_id()
-        self.seq = self._private_seq = self._charged_bytes = 0
-        self.offered: dict[str, dict[str, str]] = {}
-        """By agent: the version of each tool that it last offered."""
-        self._announced: set[object] = set()
-        self.has_marked_loss = False
-        share = zlib.crc32(self.conversation_id.encode(errors="replace")) / 2**32
-        self._sampled = share < runtime.config.sample_rate
-        self._keep(0)
+def is_news(ledger: Ledger, topic: object, version: object = True) -> bool:
+    """True the first time, and whenever `version` changes."""
+    known = ledger.announced.get(topic)
+    ledger.announced[topic] = version
+    return known != version
 
-    def refresh(self) -> None:
-        """After a fork or `configure`, this is a new producer that has announced nothing."""
-        if (runtime := _runtime.current()) is not self.runtime:
-            self._become_producer(runtime)
 
-    def is_news(self, fact: object) -> bool:
-        """True only the first time."""
-        known = fact in self._announced
-        self._announced.add(fact)
-        return not known
+def number(ledger: Ledger, raw: RawEvent, size: int) -> None:
+    """Makes it the producer's next event. Call it with `lock` held."""
+    stamp(ledger, raw.event, ledger.producer_id, ledger.seq)
+    ledger.seq += 1
+    _remember(ledger, raw, size)
 
-    def emit(self, raw: RawEvent, content_size: int = 0) -> None:
-        """Takes over `raw`, whose content nobody may change afterwards."""
-        size = content_size + _EVENT_OVERHEAD_BYTES
-        with lock:
-            self.refresh()
-            self.seq += 1
-            self.stamp(raw.event, self.producer_id, self.seq - 1)
-            self._remember(raw, size)
-            if self._sampled:
-                self.runtime.sink.put(raw, size, self)
 
-    def emit_privately(self, raw: RawEvent, content_size: int = 0) -> None:
-        """For the guard alone: another process has published this already."""
-        with lock:
-            self._private_seq += 1
-            self.stamp(raw.event, f"{self.producer_id}-past", self._private_seq - 1)
-            self._remember(raw, content_size + _EVENT_OVERHEAD_BYTES)
+def number_privately(ledger: Ledger, raw: RawEvent, content_size: int = 0) -> None:
+    """For the guard alone: another process has published this already."""
+    with lock:
+        stamp(ledger, raw.event, f"{ledger.producer_id}-past", ledger.private_seq)
+        ledger.private_seq += 1
+        _remember(ledger, raw, content_size + EVENT_OVERHEAD_BYTES)
 
-    def marker_after(self, lost: Event) -> RawEvent:
-        """An event that says nothing. A loss shows only as a hole before some later event."""
-        marker = RawEvent(
-            {
-                "type": "model-output",
-                **unstamped(
-                    lost["conversation_id"], lost["request_id"], lost["agent"], lost["labels"]
-                ),
-            }
-        )
-        with lock:
-            self.seq += 1
-            self.stamp(marker.event, self.producer_id, self.seq - 1)
-            self._remember(marker, _EVENT_OVERHEAD_BYTES)
-        return marker
 
-    def stamp(self, event: Event, producer_id: str, seq: int) -> None:
-        if (now := time.time_ns() // 1000) > self._occurred_at:
-            self._occurred_at = now
-        event["occurred_at"] = self._occurred_at
-        event["producer_id"] = producer_id
-        event["seq"] = seq
+def marker_after(ledger: Ledger, lost: Event) -> RawEvent:
+    """An event that says nothing. A loss shows only as a hole before some later event."""
+    header = unstamped(lost["conversation_id"], lost["request_id"], lost["agent"], lost["labels"])
+    marker = RawEvent({"type": "model-output", **header})
+    with lock:
+        number(ledger, marker, EVENT_OVERHEAD_BYTES)
+    return marker
 
-    def take_history(self) -> list[RawEvent]:
-        with lock:
-            events = [event for event, _ in self.history]
-            self.history.clear()
-            self._history_bytes = 0
-        return events
 
-    def open(self, call: "Call") -> None:
-        calls = self.open_calls.setdefault(call.tool, [])
-        if call not in calls:
-            calls.append(call)
-            del calls[:-MAX_CALLS]
+def stamp(ledger: Ledger, event: Event, producer_id: str, seq: int) -> None:
+    if (now := time.time_ns() // 1000) > ledger.occurred_at:
+        ledger.occurred_at = now
+    event["occurred_at"] = ledger.occurred_at
+    event["producer_id"] = producer_id
+    event["seq"] = seq
 
-    def close(self, call: "Call") -> None:
-        if call in (calls := self.open_calls.get(call.tool, [])):
-            calls.remove(call)
 
-    def _remember(self, raw: RawEvent, size: int) -> None:
-        self.history.append((raw, size))
-        self._history_bytes += size
-        while self._history_bytes > MAX_HISTORY_BYTES:
-            self._history_bytes -= self.history.popleft()[1]
-        self._keep(size)
+def take_history(ledger: Ledger) -> list[RawEvent]:
+    """What the guard keeps of them still counts."""
+    with lock:
+        events = [event for event, _ in ledger.history]
+        ledger.judged_bytes += sum([min(size, 32 * 1024) for _, size in ledger.history])
+        ledger.history.clear()
+        ledger.history_bytes = 0
+    return events
 
-    def _keep(self, size: int) -> None:
-        runtime, ledgers = self.runtime, self.runtime.ledgers
-        if ledgers.setdefault(self.conversation_id, self) is not self:
-            return
-        ledgers.move_to_end(self.conversation_id)
-        if self._charged_bytes < MAX_HISTORY_BYTES:
-            self._charged_bytes += size
-            runtime.remembered_bytes += size
-        while len(ledgers) > MAX_CONVERSATIONS or runtime.remembered_bytes > MAX_REMEMBERED_BYTES:
-            _, oldest = ledgers.popitem(last=False)
-            runtime.remembered_bytes -= oldest._charged_bytes
-            oldest._charged_bytes = 0
-            oldest.take_history()
+
+def open_call(call: CallState) -> None:
+    calls = call.turn.ledger.open_calls.setdefault(call.tool, [])
+    if call not in calls:
+        calls.append(call)
+        del calls[:-MAX_CALLS]
+
+
+def close_call(call: CallState) -> None:
+    if call in (calls := call.turn.ledger.open_calls.get(call.tool, [])):
+        calls.remove(call)
+
+
+def keep_call(call: CallState, more_bytes: int) -> None:
+    """Counts what it has come to hold, and lets the oldest calls go. Call it with `lock` held."""
+    ledger = call.turn.ledger
+    if not call.size:
+        ledger.calls.append(call)
+    call.size += more_bytes
+    ledger.call_bytes += more_bytes
+    while len(ledger.calls) > MAX_CALLS or (ledger.call_bytes > MAX_CALL_BYTES and ledger.calls):
+        _let_go(ledger.calls.popleft())
+
+
+def _let_go(call: CallState) -> None:
+    """One that is yet to run stays known by its id. It and its attempt refer to each other."""
+    turn = call.turn
+    turn.ledger.call_bytes -= call.size
+    call.size = 0
+    if call.attempt and call.attempt.outcome:
+        turn.ran.pop(call.ran_as, None)
+        call.arguments = call.attempt.arguments = None
+    elif call.response_id and not call.attempt:
+        call.arguments = None
+
+
+def _remember(ledger: Ledger, raw: RawEvent, size: int) -> None:
+    ledger.history.append((raw, size))
+    ledger.history_bytes += size
+    while ledger.history_bytes > MAX_HISTORY_BYTES:
+        ledger.history_bytes -= ledger.history.popleft()[1]
+    _charge(ledger)
+
+
+def _charge(ledger: Ledger) -> None:
+    runtime, ledgers = ledger.runtime, ledger.runtime.ledgers
+    if ledgers.setdefault(ledger.conversation_id, ledger) is not ledger:
+        return
+    ledgers.move_to_end(ledger.conversation_id)
+    held = ledger.history_bytes + ledger.call_bytes + ledger.judged_bytes
+    runtime.remembered_bytes += held - ledger.charged_bytes
+    ledger.charged_bytes = held
+    while len(ledgers) > MAX_CONVERSATIONS or runtime.remembered_bytes > MAX_REMEMBERED_BYTES:
+        _forget(ledgers.popitem(last=False)[1])
+
+
+def _forget(ledger: Ledger) -> None:
+    """Its parts refer to each other, so they would stay until the next full collection."""
+    ledger.runtime.remembered_bytes -= ledger.charged_bytes
+    ledger.runtime.forgotten[hash(ledger.conversation_id)] = None
+    while ledger.calls:
+        _let_go(ledger.calls.popleft())
+    ledger.history.clear()
+    ledger.judge, ledger.was_forgotten = None, True
+    ledger.charged_bytes = ledger.history_bytes = ledger.call_bytes = ledger.judged_bytes = 0

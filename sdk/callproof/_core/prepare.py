@@ -13,9 +13,12 @@ def prepare(raw: RawEvent, masker: Masker) -> Event:
     event["event_id"] = f"{event['producer_id']}-{event['seq']}"
     if event["type"] == "execution-start":
         _drop_arguments_if_as_requested(event, raw.requested, masker)
+        # One that is the same on every host was made with no secret, and could be guessed.
+        if (key := event.get("idempotency_key")) and masker.key.is_generated:
+            event["idempotency_key"] = masker.digest(key)
     elif event["type"] == "tool-request" and raw.has_json_arguments:
         check_arguments(event, raw.schema)
-    return masker.mask(event)
+    return (masker.withholding if raw.withheld else masker).mask(event)
 
 
 def _drop_arguments_if_as_requested(

@@ -4,14 +4,17 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from callproof._call import CLOSING_PHASES, Call
+from callproof._core import recorder
 from callproof._core.implicit import link_to_answer, link_to_call, link_to_thread
-from callproof._core.ledgers import MAX_CALLS, new_id
+from callproof._core.ledgers import MAX_CALLS, is_news, new_id, number_privately
 from callproof._core.raw import RawEvent, as_field
-from callproof._execution import Attempt
-from callproof._turn import Turn
+from callproof._core.state import (
+    CLOSING_PHASES,
+    CallState,
+    TurnState,
+)
 from callproof_formats.envelope import Envelope
-from callproof_formats.masking.content import snapshot
+from callproof_formats.masking.copying import snapshot
 from callproof_formats.parts import Prompt, Result, Tool
 from callproof_schemas.records import ExecutionEnd, OfferedTool, ToolDefinition, ToolRequest
 
@@ -38,30 +41,39 @@ def links_in(prompt: Prompt) -> Iterator[int]:
 
 
 def offered_if_changed(
-    turn: Turn, definitions: dict[str, ToolDefinition]
+    turn: TurnState, definitions: dict[str, ToolDefinition]
 ) -> list[OfferedTool] | None:
-    ledger = turn._ledger
+    ledger = turn.ledger
     versions = {
         name: hashlib.sha256(ascii(each).encode()).hexdigest()[:16]
         for name, each in definitions.items()
     }
-    if ledger.offered.get(turn.agent) == versions:
+    if not is_news(ledger, ("tools", turn.agent), versions):
         return None
-    ledger.offered[turn.agent] = versions
     return [
         {
             "name": name,
             "schema_version": version,
-            "definition": definitions[name] if ledger.is_news((name, version)) else None,
+            "definition": definitions[name] if is_news(ledger, (name, version)) else None,
         }
         for name, version in versions.items()
     ]
 
 
-def note_results(turn: Turn, results: Sequence[Result]) -> None:
+def note_unseen_turns(turn: TurnState, prompt: Prompt) -> None:
+    """A history of text alone, or one that the provider keeps, hides the calls that were made."""
+    ledger = turn.ledger
+    is_first_sight = not ledger.seq and not ledger.has_past
+    goes_on = prompt.last_answer or prompt.thread
+    # With an id of the agent's, the worker has what other processes recorded.
+    if is_first_sight and goes_on and not prompt.results and turn.conversation.is_made_up:
+        turn.blind_spot = "earlier_turns"
+
+
+def note_results(turn: TurnState, results: Sequence[Result]) -> None:
     """Queues the new ones for the turn's next output, and ends the calls that nobody saw run."""
-    ledger = turn._ledger
-    unshown = [call for call in ledger.calls if not call._was_shown and call._executor == "client"]
+    ledger = turn.ledger
+    unshown = [call for call in ledger.calls if not call.was_shown and call.executor == "client"]
     # Ids recur, so a result is taken for this turn's call before an older one.
     unshown.sort(key=lambda call: call.turn.id != turn.id)
     uses = Counter(result.call_id for result in results)
@@ -72,59 +84,59 @@ def note_results(turn: Turn, results: Sequence[Result]) -> None:
             unshown.remove(call)
             _show(turn, call, result)
         elif result.call_id and (not result.earlier or is_first_sight):
-            if turn._known_call(result.call_id) is None or result.earlier:
+            if recorder.known_call(turn, result.call_id) is None or result.earlier:
                 _note_stranger(turn, result)
         elif is_first_sight:
             _note_stranger(turn, result)
 
 
-def _call_of(result: Result, unshown: list[Call]) -> Call | None:
+def _call_of(result: Result, unshown: list[CallState]) -> CallState | None:
     of_tool = [call for call in unshown if not result.tool or call.tool == result.tool]
     if result.call_id:
         for call in (*of_tool, *unshown):
-            if call._has_id(result.call_id):
+            if call.has_id(result.call_id):
                 return call
-    return next((call for call in of_tool if call._has_made_up_id and result.tool), None)
+    return next((call for call in of_tool if call.has_made_up_id and result.tool), None)
 
 
-def _note_stranger(turn: Turn, result: Result) -> None:
+def _note_stranger(turn: TurnState, result: Result) -> None:
     """A result whose request this process did not see."""
     if result.earlier:
         _recall(turn, result)
         return
-    call = Call(turn, result.tool, result.call_id)
-    if turn.conversation._is_made_up:
-        call._arguments_done(snapshot(result.arguments), None, free_form=True)
+    call = recorder.new_call(turn, result.tool, result.call_id)
+    if turn.conversation.is_made_up:
+        recorder.complete_arguments(call, snapshot(result.arguments), None, free_form=True)
     _show(turn, call, result)
 
 
-def _show(turn: Turn, call: Call, result: Result) -> None:
+def _show(turn: TurnState, call: CallState, result: Result) -> None:
     content = as_field(snapshot(result.content))
-    call._was_shown = not result.running
-    attempt = call._attempt
+    call.was_shown = not result.running
+    attempt = call.attempt
     still_open = attempt and attempt.sources == ["inferred"] and attempt.outcome == "accepted"
-    if (attempt is None or still_open) and call._phase not in CLOSING_PHASES:
-        inferred = Attempt(call, "inferred", None)
+    if (attempt is None or still_open) and call.phase not in CLOSING_PHASES:
+        inferred = recorder.new_attempt(call, "inferred", None)
         if attempt:
             inferred.id = attempt.id
         if attempt or result.running:
             inferred.operation_id = call.id
-        inferred.end(result.outcome, result.content, inferred=True)
-    del turn._unsent_shown[:-MAX_CALLS]
-    turn._unsent_shown.append(
+        recorder.end(inferred, result.outcome, result.content, inferred=True)
+    del turn.unsent_shown[:-MAX_CALLS]
+    turn.unsent_shown.append(
         {"call_id": call.id, "tool": call.tool, "is_error": result.is_error, "excerpt": content}
     )
 
 
-def _recall(turn: Turn, result: Result) -> None:
+def _recall(turn: TurnState, result: Result) -> None:
     """A call of an earlier turn, without which an honest recap would look invented.
 
     In a conversation that has an id, the process that ran it has published it.
     """
-    ledger = turn._ledger
-    emit = ledger.emit if turn.conversation._is_made_up else ledger.emit_privately
+    ledger = turn.ledger
+    emit = recorder.emit if turn.conversation.is_made_up else number_privately
     # A turn each, since nothing says which of them belonged together.
-    header: Envelope = {**turn._header, "request_id": f"earlier-{new_id()}"}
+    header: Envelope = {**turn.header, "request_id": f"earlier-{new_id()}"}
     call_id = result.call_id or f"cp_{new_id()}"
     arguments, content = snapshot(result.arguments), snapshot(result.content)
     request: ToolRequest = {
@@ -135,7 +147,7 @@ def _recall(turn: Turn, result: Result) -> None:
         "phase": "arguments_done",
         "arguments": as_field(arguments),
     }
-    emit(RawEvent(request), len(arguments or ""))
+    emit(ledger, RawEvent(request), len(arguments or ""))
     end: ExecutionEnd = {
         "type": "execution-end",
         **header,
@@ -146,4 +158,4 @@ def _recall(turn: Turn, result: Result) -> None:
         "result": as_field(content),
         "detail": {"inferred": True},
     }
-    emit(RawEvent(end), len(content or ""))
+    emit(ledger, RawEvent(end), len(content or ""))

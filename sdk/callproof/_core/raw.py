@@ -15,6 +15,8 @@ class RawEvent(Struct, gc=False):
     schema: Content | None = None
     requested: Content | None = None
     """For a start: the arguments that the model asked for."""
+    withheld: bool = False
+    """Only digests of its content may leave."""
 
 
 def as_field(content: Content | None) -> str | None:

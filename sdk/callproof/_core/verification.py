@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from callproof._core.raw import as_field
-from callproof_formats.masking.content import snapshot
+from callproof_formats.masking.copying import snapshot
 from callproof_schemas import records
 
 _FIRST_PAUSE_SECONDS = 0.05

@@ -32,9 +32,11 @@ from callproof.integrations._api import (
     Prompt,
     Response,
     Result,
+    arguments_of,
     begin_response,
     never_raises,
     report_result,
+    runs_here,
 )
 from callproof.integrations._mcp_results import definition
 from callproof.integrations._run import Run
@@ -100,7 +102,8 @@ class Recording:
     ) -> None:
         model = getattr(agent.model, "model", agent.model)
         request = read_request(items, model=model, tool_choice=agent.model_settings.tool_choice)
-        prompt = replace(request.prompt, tools=offered_tools(self.tools, agent))
+        given = [*filter(None, [system_prompt]), *(request.prompt.given or ())]
+        prompt = replace(request.prompt, tools=offered_tools(self.tools, agent), given=given)
         self._approvals = request.approvals
         self._note_refusals(prompt.results or (), context)
         self._response = begin_response(prompt, source="framework")
@@ -115,13 +118,13 @@ class Recording:
         if answer.response_id not in self._response_ids:
             self._response_ids.add(answer.response_id)
             response.identify(answer.response_id)
-        if not response._is_copy:
+        if not response.is_copy:
             self._note_hosted_decisions()
         output = [part for item in plain_items(answer.output) for part in read_message(item)]
         calls: dict[str, Call] = {}
         for part in output:
             if isinstance(part, parts.Call):
-                if part.executor == "client" or not response._is_copy:
+                if part.executor == "client" or not response.is_copy:
                     calls[part.call_id] = self._request(response, part)
             elif isinstance(part, parts.Result) and (call := calls.get(part.call_id)):
                 report_result(call, part.text, error=part.text if part.is_error else None)
@@ -129,7 +132,7 @@ class Recording:
         if any(getattr(item, "status", None) == "incomplete" for item in answer.output):
             response.end(text, "length")
         else:
-            asks = any(call._executor == "client" for call in calls.values())
+            asks = any(runs_here(call) for call in calls.values())
             response.end(text, "tool_calls" if asks else "completed")
 
     def _request(self, response: Response, part: parts.Call) -> Call:
@@ -160,7 +163,7 @@ class Recording:
         tools = {tool.name: tool for tool in handoffs_of(from_agent)}
         asked = [each for each in self.run.unstarted().items() if each[1].tool in tools]
         for call_id, call in asked[:1]:
-            execution = self.run.begin(call.tool, call._arguments, call_id, tools[call.tool])
+            execution = self.run.begin(call.tool, arguments_of(call), call_id, tools[call.tool])
             execution.succeed({"assistant": to_agent.name})
         for _, call in asked[1:]:
             call.skip("Another handoff came first")

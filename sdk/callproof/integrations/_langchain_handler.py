@@ -10,7 +10,7 @@ from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
-from callproof.integrations._api import Execution, Result, never_raises
+from callproof.integrations._api import Execution, Result, never_raises, step_out
 from callproof.integrations._langchain_messages import messages_of, read_prompt, read_results
 from callproof.integrations._langchain_response import STRUCTURED_OUTPUT, ModelResponse
 from callproof.integrations._run import Run, pause
@@ -119,7 +119,7 @@ class Handler(GraphCallbackHandler):
 
     def _leave(self, run_id: UUID) -> Execution:
         execution = self._executions.pop(run_id)
-        execution._step_out()
+        step_out(execution)
         return execution
 
     def _note_refusals(self, results: Sequence[Result]) -> None:

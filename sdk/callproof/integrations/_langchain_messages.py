@@ -33,6 +33,7 @@ def read_prompt(messages: Sequence[BaseMessage], settings: dict[str, Any]) -> Pr
         tools=tools,
         tool_choice=None if choice is None else str(choice),
         user_requests=[str(each.text) for each in messages if isinstance(each, HumanMessage)],
+        given=[str(each.text) for each in messages if each.type == "system"],
         # A grader or a summariser inside the graph is not meant to see the results.
         results=results if results or tools else None,
         last_answer=str(answers[-1].text) if answers else None,

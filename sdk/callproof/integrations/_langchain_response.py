@@ -35,7 +35,7 @@ class ModelResponse:
             if index is not None and streamed.index == index and call_id in (None, "", streamed.id):
                 break
         else:
-            is_copy = self.response._is_copy
+            is_copy = self.response.is_copy
             call = None if is_copy else self.response.open(chunk.get("name") or "", call_id)
             self._streamed.append(streamed := _Streamed(call_id, index, call))
         streamed.fragments.append(chunk.get("args") or "")

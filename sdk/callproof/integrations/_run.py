@@ -1,25 +1,29 @@
 """One run of a framework's agent: the turn it belongs to, and the calls it leaves open."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
-from callproof._call import CLOSING_PHASES
-from callproof._core import process as _runtime
-from callproof._core.prompts import links_in
-from callproof._core.scope import Scope, scope
-from callproof._turn import Conversation
 from callproof.integrations._api import (
     Call,
+    Conversation,
     Execution,
     Prompt,
     Result,
     Tool,
     ToolError,
     Turn,
+    approve_with_edits,
     begin_execution,
     conversation,
     current_execution,
+    enclosing,
+    inside,
+    is_known,
+    is_made_up,
+    is_unstarted,
     never_raises,
+    phase_of,
+    quoted_conversation,
     report_result,
 )
 
@@ -41,23 +45,15 @@ class Run:
         self._enclosing = current_execution()
         self._calls: dict[str, Call] = {}
         self._own_turn: Turn | None = None
-        inside = scope.get()
-        self._scope: Scope
-        if isinstance(inside, Turn | Execution):
-            self._scope = inside
-        else:
-            owner = inside if isinstance(inside, Conversation) else _owner(agent, thread, opening)
-            self._scope = self._own_turn = owner.turn()
-        self.turn = self._scope._current_turn()
+        block = enclosing()
+        if block is None or isinstance(block, Conversation):
+            block = self._own_turn = (block or _owner(agent, thread, opening)).turn()
+        self._block = block
+        self.turn = block if isinstance(block, Turn) else block.call.turn
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self) -> AbstractContextManager[None]:
         """What runs in here, and the tasks that it starts, are part of the run."""
-        token = scope.set(self._scope)
-        try:
-            yield
-        finally:
-            scope.reset(token)
+        return inside(self._block)
 
     def expect(self, call: Call, call_id: str | None = None) -> None:
         """`call_id` is the framework's, where a wrapped client may know the call by another."""
@@ -66,8 +62,7 @@ class Run:
     def adopt(self, call_id: str, tool: str, arguments: object = None) -> Call:
         """A call from before a pause, which another process may have requested."""
         if call_id not in self._calls:
-            is_stranger = self.turn._known_call(call_id) is None
-            if is_stranger and self.turn.conversation._is_made_up:
+            if not is_known(self.turn, call_id) and is_made_up(self.turn):
                 # Nothing names the conversation that holds its request.
                 self.expect(call := self.turn.request(tool, arguments, call_id=call_id))
                 if self.is_answered:
@@ -77,22 +72,14 @@ class Run:
         return self._calls[call_id]
 
     def unstarted(self) -> dict[str, Call]:
-        return {
-            call_id: call
-            for call_id, call in self._calls.copy().items()
-            if call._attempt is None
-            and call._executor == "client"
-            and call._phase not in CLOSING_PHASES
-        }
+        return {call_id: call for call_id, call in self._calls.copy().items() if is_unstarted(call)}
 
     def begin(
         self, tool: str, arguments: object, call_id: str | None, definition: Tool | None = None
     ) -> Execution:
         call = self._calls.get(call_id or "")
         if call and self.was_waiting(call):
-            # A reviewer may edit the arguments, which is no fault of the runtime's.
-            call._has_other_key = True
-            call.approve()
+            approve_with_edits(call)
         return begin_execution(
             tool,
             arguments,
@@ -104,7 +91,9 @@ class Run:
 
     def was_waiting(self, call: Call) -> bool:
         """Of a call that another process requested, only the manner of resuming tells."""
-        return call._phase == "approval_required" or (call._phase is None and self.is_answered)
+        return phase_of(call) == "approval_required" or (
+            phase_of(call) is None and self.is_answered
+        )
 
     def settle(self, results: Iterable[Result]) -> None:
         """Ends the calls that nobody saw run, where the run ends on results that no model reads."""
@@ -117,7 +106,7 @@ class Run:
     def pause(self) -> None:
         """Whatever has not started waits with the run, whether or not it needs approval itself."""
         for call in self.unstarted().values():
-            if call._phase != "approval_required":
+            if phase_of(call) != "approval_required":
                 call.require_approval()
         if self._enclosing:
             pause(self._enclosing)
@@ -131,8 +120,4 @@ class Run:
 def _owner(agent: str | None, thread: object, opening: Prompt) -> Conversation:
     if thread is not None:
         return conversation(str(thread), agent=agent)
-    # A history that the caller passes back in quotes the conversation that it came from.
-    links = _runtime.current().links
-    owner = conversation(next(filter(None, map(links.get, links_in(opening))), None), agent=agent)
-    owner._is_made_up = True
-    return owner
+    return quoted_conversation(opening, agent)

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 from cachetools import FIFOCache
 
-from callproof._core.process import lock
-from callproof.integrations._api import is_stop, never_raises
+from callproof.integrations._api import is_stop, lock, never_raises
 from callproof.providers._recording import Recording
 from callproof_formats.parts import Json, decode
 from callproof_formats.providers.format import ProviderFormat

@@ -1,6 +1,6 @@
 """Turns what a reader finds in a response into events."""
 
-from callproof.integrations import _api as _observe
+from callproof.integrations import _api
 from callproof_formats.parts import Call, Prompt, Result
 from callproof_formats.providers.request import Request
 from callproof_schemas.records import Finish
@@ -9,13 +9,13 @@ from callproof_schemas.records import Finish
 class Recording:
     """The listener for the response to one request. Make it just before the request is sent."""
 
-    def __init__(self, request: Request, turn: _observe.Turn | None = None) -> None:
+    def __init__(self, request: Request, turn: _api.Turn | None = None) -> None:
         self._prompt = request.prompt
-        self._current: _observe.Response | None = _observe.begin_response(self._prompt, turn=turn)
+        self._current: _api.Response | None = _api.begin_response(self._prompt, turn=turn)
         self.turn = self._current.turn
-        self._calls: dict[Call, _observe.Call] = {}
+        self._calls: dict[Call, _api.Call] = {}
         self._awaiting_result: list[Call] = []
-        self._approved: dict[str, _observe.Call] = {}
+        self._approved: dict[str, _api.Call] = {}
         for approval in request.approvals:
             call = self.turn.call(approval.call_id)
             if approval.approved:
@@ -25,11 +25,11 @@ class Recording:
                 call.deny(approval.reason)
 
     @property
-    def _response(self) -> _observe.Response:
+    def _response(self) -> _api.Response:
         """A stream can hold further responses, which were offered the same and shown nothing."""
         if self._current is None:
             prompt = Prompt(model=self._prompt.model, tools=self._prompt.tools)
-            self._current = _observe.begin_response(prompt, turn=self.turn)
+            self._current = _api.begin_response(prompt, turn=self.turn)
         return self._current
 
     def began(self, response_id: str, model: str) -> None:
@@ -84,7 +84,7 @@ class Recording:
         else:
             return
         error = (result.text or "The provider reported a failure.") if result.is_error else None
-        _observe.report_result(recorded, result.text, error=error)
+        _api.report_result(recorded, result.text, error=error)
 
     def ended(self, text: str, finish: Finish) -> None:
         self._end(text, finish, ends_turn=None)

@@ -3,7 +3,7 @@
 import threading
 import uuid
 
-from callproof.integrations import _api as _observe
+from callproof.integrations import _api
 from callproof.integrations._api import never_raises
 from callproof.providers._recording import Recording
 from callproof_formats.parts import Call, Json, Prompt, Result, UserText, decode, mapping, string
@@ -15,7 +15,7 @@ from callproof_schemas.records import Finish
 
 class _SessionRecording(Recording):
     def __init__(
-        self, request: Request, turn: _observe.Turn | None, unanswered: dict[str, Recording]
+        self, request: Request, turn: _api.Turn | None, unanswered: dict[str, Recording]
     ) -> None:
         super().__init__(request, turn)
         self._unanswered = unanswered
@@ -43,7 +43,7 @@ class Session:
         self._settings: Json = {"model": model}
         self._next_settings: Json = {}
         """What the client asked of the next response alone."""
-        self._next_turn: _observe.Turn | None = None
+        self._next_turn: _api.Turn | None = None
         self._next_request: str | None = None
         self._responses: dict[str, ResponsesReader] = {}
         self._unanswered: dict[str, Recording] = {}
@@ -103,7 +103,7 @@ class Session:
         for call_id, result in results.items():
             asked = self._unanswered.pop(call_id, None)
             shown = Result(content=result.content, call_id=call_id)
-            _observe.begin_response(
+            _api.begin_response(
                 Prompt(results=[shown], thread=self._thread),
                 turn=_declared_turn() or (asked.turn if asked else None),
             )
@@ -136,5 +136,5 @@ class Session:
         self._responses[response_id] = ResponsesReader(recording)
 
 
-def _declared_turn() -> _observe.Turn | None:
-    return _observe.current_turn() if _observe.in_turn() else None
+def _declared_turn() -> _api.Turn | None:
+    return _api.current_turn() if _api.in_turn() else None

@@ -5,10 +5,9 @@ from heapq import heappop, heappush
 
 import msgspec
 
-from callproof_schemas import topics
-from callproof_schemas.records import ClaimRecord, Event, ModelOutput, Result
+from callproof_schemas.records import Event, ModelOutput, Result
 from callproof_streams.engine.claims import ClaimExtractor
-from callproof_streams.engine.detectors.answers import judge_claims
+from callproof_streams.engine.detectors.answers import review_draft
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
@@ -128,15 +127,22 @@ class Engine:
             if self._durable:
                 self._unsaved[conversation] = None
 
-    def judge(self, draft: ModelOutput) -> list[ClaimRecord]:
-        """The claims of a model output that has not been sent yet. Nothing of it is kept."""
-        said = self._reducer.output(draft, self._clock_ms)
+    def review(
+        self,
+        draft: ModelOutput,
+        *,
+        extractor: ClaimExtractor | None = None,
+        saw_history: bool = True,
+    ) -> list[Result]:
+        """The claims and other faults of a turn's last output, before it is sent. None is kept."""
+        reducer = Reducer(self._policy, extractor) if extractor else self._reducer
+        said = reducer.output(draft, self._clock_ms)
         conversation = self._conversation(draft["conversation_id"], self._clock_ms)
         publisher = conversation.publisher or self._wake(conversation)
         publisher.rejoin(self._clock_ms)
         ask = publisher.questions(None, Moment(self._clock_ms, self._clock_ms, 0))
-        records = (record for _, record in judge_claims(ask, said))
-        return [each for each in records if each["type"] == topics.CLAIMS]
+        ask.may_lack_turns = not saw_history
+        return review_draft(ask, said)
 
     def forget(self, conversation_id: str) -> None:
         """Drops a conversation and its open work, and keeps no trace of it."""

@@ -46,6 +46,8 @@ class FactIndex:
         self._floors = floors
         self.event_ids: set[str] = set()
         self.producers: dict[str, Producer] = {}
+        self.keys: dict[str, Fact] = {}
+        """A fact made under each digest key."""
         self.with_holes: dict[Producer, None] = {}
         self.groups = Groups()
         self.calls = CallIndex()
@@ -105,6 +107,9 @@ class FactIndex:
         if producer is None:
             producer = Producer(fact.producer_id, self._floors.get(fact.producer_id, 0))
             self.producers[producer.id] = producer
+        if fact.key_id not in self.keys and fact.key_id:
+            self.keys[fact.key_id] = fact
+            self.stale.update(dict.fromkeys(self.producers.values() if len(self.keys) > 1 else ()))
         in_sequence = fact.seq == producer.next_seq
         missing = producer.add(fact)
         if self._waiting:

@@ -489,6 +489,13 @@ KINDS: dict[str, Mapping[str, Diagnosis]] = {
             severity="warning",
             advice="Check the agent's log for dropped events, then dead letters.",
         ),
+        "keys_differ": Diagnosis(
+            "telemetry",
+            "pipeline",
+            meaning="One conversation's events name two digest keys, so masked values go unchecked",
+            severity="warning",
+            advice="Set one CALLPROOF_DIGEST_KEY on every host.",
+        ),
         "retention": Diagnosis(
             "telemetry",
             "pipeline",

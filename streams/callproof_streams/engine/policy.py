@@ -2,10 +2,13 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from callproof_formats.patterns import searcher
 
 Effect = Literal["read", "write", "destructive"]
 
@@ -62,6 +65,14 @@ class ToolRule(Section):
     claim_phrases: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     error_patterns: tuple[re.Pattern[str], ...] = ()
     deadlines: Deadlines = Deadlines()
+
+    def shows_error(self, result: str) -> bool:
+        """A pattern that runs out of time has not matched."""
+        for pattern in self.error_patterns:
+            with suppress(TimeoutError):
+                if searcher(pattern.pattern)(result):
+                    return True
+        return False
 
 
 NO_RULE = ToolRule()

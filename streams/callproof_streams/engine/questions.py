@@ -33,7 +33,16 @@ class Overdue(Struct, frozen=True, gc=False):
 
 
 class Questions:
-    __slots__ = ("_subject", "doubt_ms", "known", "lost_ms", "moment", "recheck_ms", "resumed")
+    __slots__ = (
+        "_subject",
+        "doubt_ms",
+        "known",
+        "lost_ms",
+        "may_lack_turns",
+        "moment",
+        "recheck_ms",
+        "resumed",
+    )
 
     def __init__(
         self, known: FactIndex, subject: Subject | None, moment: Moment, resumed: bool, lost_ms: int
@@ -44,6 +53,8 @@ class Questions:
         """Whether the conversation has a past that expired."""
         self.lost_ms = lost_ms
         """Input up to this time may have been lost to retention."""
+        self.may_lack_turns = False
+        """Other turns may have been recorded where this engine does not see them."""
         self._subject = subject
         self.recheck_ms: int | None = None
         self.doubt_ms = 0
@@ -183,14 +194,14 @@ class Questions:
         self.wait(("called", request_id, tool))
         return self.known.groups.used_in_turn(request_id, tool)
 
-    def blind_spot(self, fact: Fact) -> str | None:
+    def blind_spot(self, fact: Output) -> str | None:
         """Why its producers could not see all that happened before it, or in its turn."""
         self.wait(BLIND_SPOT)
         spots = self.known.blind_spots
         for spot in (*spots[:1], *spots[-_NEARBY_OUTPUTS:]):
             if spot.request_id == fact.request_id or not fact.precedes(spot):
                 return spot.blind_spot
-        return None
+        return fact.blind_spot
 
     def wait(self, key: Hashable) -> None:
         if self._subject is not None:

@@ -137,7 +137,7 @@ def test_bad_arguments_and_unknown_tools_are_the_models(evidence):
 def test_a_failed_model_ends_the_response(evidence, run):
     with pytest.raises(ConnectionError):
         run(scripted(ConnectionError()))
-    assert [each["finish"] for each in evidence.events] == ["error", None]
+    assert [each["finish"] for each in evidence.events] == ["error", "error"]
 
 
 @pytest.mark.parametrize("memory", ["session", "history"])

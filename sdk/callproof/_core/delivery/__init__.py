@@ -1,4 +1,4 @@
-"""From the agent's thread to Kafka or a file, without ever making the agent wait.
+"""From the agent's thread to Kafka, a gateway or a file, without waiting for the network.
 
     agent -> queue -> writer thread (check, mask) -> spool -> sender thread (Avro) -> Kafka
 

@@ -1,73 +1,37 @@
-"""The thread that sends the spool to Kafka, one segment at a time."""
+"""Sends the spool to Kafka."""
 
 import ctypes
-import hashlib
 import logging
-import threading
-import time
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from callproof._core.config import Config
-from callproof._core.delivery.spool import Segment, Spool
-from callproof._core.safety import log, report_fault, warn
+from callproof._core.delivery.sending import SpooledDestination
+from callproof._core.delivery.spool import Segment
+from callproof._core.safety import warn
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import RegistryError
-from callproof_schemas.records import Event
 
-_IDLE_SECONDS = 2
-_RETRY_SECONDS = 1
 _POLL_SECONDS = 0.05
 
 _NEVER_ACCEPTED = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_RECORD)
 
 
-class KafkaDestination:
+class KafkaDestination(SpooledDestination):
     def __init__(self, config: Config) -> None:
-        self.dropped = 0
         self._settings = settings = config.kafka
-        # Agents that share a machine and not a cluster must not send each other's events.
-        cluster = f"{settings.bootstrap_servers} {settings.topic_prefix}".encode()
-        self._folder = config.spool_dir.expanduser() / hashlib.sha256(cluster).hexdigest()[:16]
-        self._spool = Spool(self._folder, int(config.spool_max_mb * 1024 * 1024))
+        super().__init__(config, f"{settings.bootstrap_servers} {settings.topic_prefix}")
         self._codec = Codec(settings)
         try:
             self._producer = self._new_producer()
         except KafkaException as error:
             raise ValueError(f"the Kafka settings are wrong: {error.args[0].str()}") from error
         self._failure: KafkaError | None = None
-        self._is_failing = False
-        self._has_work = threading.Event()
-        self._stopping = threading.Event()
-        self._sender = threading.Thread(target=self._run, name="callproof-sender", daemon=True)
         self._sender.start()
 
-    def check(self, event: Event) -> None:
-        """The sender's Avro encoding is the check."""
-
-    def write(self, lines: bytes, *, urgent: bool = False) -> bool:
-        written = self._spool.append(lines, urgent=urgent)
-        self._has_work.set()
-        return written
-
-    def flush(self, deadline: float, *, patient: bool = True) -> bool:
-        while not self._spool.is_sent():
-            if time.monotonic() >= deadline or (self._is_failing and not patient):
-                return False
-            time.sleep(0.01)
-        return True
-
-    def close(self, deadline: float) -> None:
-        # While Kafka is known to be down, waiting would only hold up the exit.
-        if not self.flush(deadline, patient=False):
-            log.warning("Callproof left events in %s, for the next run to send", self._folder)
-        self._stopping.set()
-        self._has_work.set()
-        self._sender.join(max(deadline - time.monotonic(), 4 * _POLL_SECONDS))
-
     def abandon(self) -> None:
-        self._spool.abandon()
+        super().abandon()
         # Destroying the producer would wait for ever for threads that the fork left behind.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._producer))
 
@@ -87,33 +51,20 @@ class KafkaDestination:
             }
         )
 
+    def _idle(self) -> None:
+        self._producer.poll(0)
+
     def _run(self) -> None:
-        segment = None
-        while not self._stopping.is_set():
-            self._has_work.clear()
-            try:
-                segment = segment or self._spool.take()
-                if segment is None:
-                    self._producer.poll(0)
-                    self._has_work.wait(_IDLE_SECONDS)
-                    continue
-                if self._send(segment):
-                    self._spool.remove(segment)
-                    segment, self._is_failing = None, False
-                    continue
-            except RegistryError as error:
-                warn("Callproof is spooling events: the schema registry failed: %s", error)
-            except Exception as error:
-                report_fault(error)
-            self._is_failing = True
-            self._stopping.wait(_RETRY_SECONDS)
+        super()._run()
         self._producer.purge()
-        self._spool.let_go()
 
     def _send(self, segment: Segment) -> bool:
-        """Sending a segment again is safe: readers drop duplicates by `event_id`."""
         self._failure = None
-        messages = self._encode(segment)
+        try:
+            messages = self._encode(segment)
+        except RegistryError as error:
+            warn("Callproof is spooling events: the schema registry failed: %s", error)
+            return False
         try:
             for topic, value, key in messages:
                 self._producer.produce(topic, value, key)

@@ -5,20 +5,24 @@ import sys
 import threading
 import time
 from collections import deque
+from pathlib import Path
 from typing import Protocol
 
 from callproof._core.config import Config
-from callproof._core.ledgers import Ledger
+from callproof._core.ledgers import marker_after
 from callproof._core.prepare import prepare
-from callproof._core.process import lock
 from callproof._core.raw import RawEvent
 from callproof._core.safety import log, never_raises, report_fault, warn
+from callproof._core.state import Ledger, lock
 from callproof_formats.masking.content import encode
 from callproof_schemas.records import Event
 
-MAX_QUEUE_BYTES = 64 * 1024 * 1024
+MAX_QUEUE_BYTES = 16 * 1024 * 1024
 LINGER_SECONDS = 0.05
+PATIENCE_SECONDS = 1
+"""How long an event waits for room in a full queue, while the writer is getting on."""
 
+_FORKED_WITHOUT_EXEC = 0x40
 _BATCH_BYTES = 256 * 1024
 _MAX_MARKED_LOSSES = 10_000
 
@@ -43,12 +47,15 @@ class Destination(Protocol):
 
 
 class Pipeline:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, *, is_child: bool = False) -> None:
         self._config = config
         self._destination: Destination | None = None
         self._started = self._closed = False
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = self._accepted = self._written = self._dropped = 0
+        self._reported_drops = 0
+        self._gave_up_at: int | None = None
+        self._is_child = is_child or _is_child_process()
         self._unmarked: dict[Ledger, Event] = {}
         self._has_work = threading.Event()
         self._hurry = threading.Event()
@@ -68,6 +75,10 @@ class Pipeline:
             from callproof._core.delivery.file import FileDestination
 
             self._destination = FileDestination(self._config.file)
+        elif self._config.url:
+            from callproof._core.delivery.http import HttpDestination
+
+            self._destination = HttpDestination(self._config, self._config.url)
         else:
             from callproof._core.delivery.kafka import KafkaDestination
 
@@ -85,23 +96,45 @@ class Pipeline:
             except (ValueError, RuntimeError) as error:
                 log.error("Callproof sends nothing: %s", error)
                 self._destination = None
-        if self._destination is None or self._queued_bytes > MAX_QUEUE_BYTES:
+        if self._destination is None or (
+            self._queued_bytes > MAX_QUEUE_BYTES and not self._wait_for_room()
+        ):
             self._drop(raw.event, ledger)
             return
-        self._queue.append((raw, size, ledger))
-        self._queued_bytes += size
-        self._accepted += 1
+        with self._progress:
+            self._queue.append((raw, size, ledger))
+            self._queued_bytes += size
+            self._accepted += 1
         if self._closed:
             # From an exit handler that runs after ours.
             self._write_queued(self._destination)
         elif not self._has_work.is_set():
             self._has_work.set()
 
+    def secure(self) -> None:
+        """A child may be terminated, or leave through `os._exit`, the moment its job is done."""
+        if self._is_child and self._destination:
+            self._wait_for_writer(time.monotonic() + self._config.exit_timeout)
+
     def flush(self, timeout: float) -> bool:
-        deadline = time.monotonic() + timeout
-        if self._destination is None:
-            return not self._dropped
-        return self._wait_for_writer(deadline) and self._destination.flush(deadline)
+        deadline, destination = time.monotonic() + timeout, self._destination
+        is_sent = not destination or (
+            self._wait_for_writer(deadline) and destination.flush(deadline)
+        )
+        reported, self._reported_drops = self._reported_drops, self.dropped
+        return is_sent and self._reported_drops == reported
+
+    def _wait_for_room(self) -> bool:
+        """A brief wait is better than a loss. A writer that is stuck is not waited for twice."""
+        if self._gave_up_at == self._written:
+            return False
+        self._hurry.set()
+        with self._progress:
+            has_room = self._progress.wait_for(
+                lambda: self._queued_bytes <= MAX_QUEUE_BYTES, PATIENCE_SECONDS
+            )
+        self._gave_up_at = None if has_room else self._written
+        return has_room
 
     @never_raises
     def close(self) -> None:
@@ -121,10 +154,12 @@ class Pipeline:
         if self._destination:
             self._destination.abandon()
         self._destination = None
-        return Pipeline(self._config)
+        return Pipeline(self._config, is_child=True)
 
     def _wait_for_writer(self, deadline: float) -> bool:
         target = self._accepted
+        if self._written >= target:
+            return True
         self._hurry.set()
         with self._progress:
             return self._progress.wait_for(
@@ -149,11 +184,12 @@ class Pipeline:
 
     def _take_batch(self) -> list[_Queued]:
         batch, size = [], 0
-        with lock:
+        with self._progress:
             while self._queue and size < _BATCH_BYTES:
                 batch.append(self._queue.popleft())
                 size += batch[-1][1]
             self._queued_bytes -= size
+            self._progress.notify_all()
         return batch
 
     def _write(self, destination: Destination, batch: list[_Queued]) -> None:
@@ -185,8 +221,21 @@ class Pipeline:
 
     @never_raises
     def _mark_losses(self, destination: Destination) -> None:
+        if not self._unmarked:
+            return
         with lock:
             unmarked, self._unmarked = self._unmarked, {}
         for ledger, lost in unmarked.items():
-            marker = prepare(ledger.marker_after(lost), self._config.masker)
+            marker = prepare(marker_after(ledger, lost), self._config.masker)
             ledger.has_marked_loss = destination.write(encode(marker) + b"\n", urgent=True)
+
+
+def _is_child_process() -> bool:
+    """Also where Callproof was first imported after the fork, as in a job queue's worker."""
+    if (processes := sys.modules.get("multiprocessing")) and processes.parent_process():
+        return True
+    try:
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    except (OSError, ValueError, IndexError):
+        return False
+    return bool(flags & _FORKED_WITHOUT_EXEC)

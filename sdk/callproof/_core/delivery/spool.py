@@ -43,8 +43,6 @@ class Spool:
         self._writing: FileIO | None = None
         self._sending: FileIO | None = None
         self._used_bytes = 0
-        self._unsent: set[str] = set()
-        """The segments that this process wrote."""
         self._memory: deque[bytes] = deque()
         """What the disk refused. A read-only container can still reach Kafka."""
         self._memory_bytes = 0
@@ -83,11 +81,10 @@ class Spool:
             segment.path.unlink(missing_ok=True)
             self._release()
 
-    def is_sent(self) -> bool:
-        """Whether all that this process wrote is gone, whichever process sent it."""
+    def unsent(self) -> set[str]:
+        """What any process has written, such as a child that has ended since."""
         with self._lock:
-            self._unsent.intersection_update(self._names())
-            return not self._unsent and not self._memory
+            return {*self._names(), *["memory"] * bool(self._memory)}
 
     def let_go(self) -> None:
         """Leaves what is on disk to other processes."""
@@ -128,13 +125,10 @@ class Spool:
             file.close()
             draft.unlink()
             raise
-        self._unsent.add(name + _SUFFIX)
         return file
 
     def _claim_oldest(self) -> Segment | None:
-        names = self._names()
-        self._unsent.intersection_update(names)
-        for name in names:
+        for name in self._names():
             try:
                 file = self._sending = FileIO(self._folder / name)
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -164,6 +164,8 @@ def _is_firm(topic: Topic, call: PastCall, deed: Deed, thing: Thing) -> bool:
         )
     if edits_files(tool) and not DONE_IN_CODE.isdisjoint(action.families):
         return True
+    if action.families & _MONEY and _MONEY_WORD.search(call.result.terms):
+        return True
     is_its_own_verb = action.families & tool.actions and not is_everyday(topic.claim.action)
     if is_its_own_verb or (deed == Deed.SAME and action.families & tool.actions & _DISTINCT):
         return True

@@ -40,6 +40,8 @@ ValueKind = Literal[
 ]  # fmt: skip
 Role = Literal["", "from", "to", "shift", "about"]
 Status = Literal["success", "neutral", "pending", "error"]
+MOVED = "moved"
+"""The unit of an amount that is said to have been charged or refunded."""
 Fields = tuple[tuple[str, str], ...]
 
 

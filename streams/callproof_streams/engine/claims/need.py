@@ -166,7 +166,7 @@ def _best_fit(case: Case) -> Thing:
 def is_prose(case: Case) -> bool:
     """Whether the agent may have done it in the reply, as with "I've written a summary"."""
     claim, topic, offered = case.claim, case.topic, case.scene.offered
-    if claim.tool is not None or not topic.action.authoring:
+    if claim.tool is not None or claim.references or not topic.action.authoring:
         return False
     best, has_tool = _best_fit(case), bool(_fits(case))
     if claim.action in _DRAFTING:
@@ -202,7 +202,12 @@ def is_unclear(case: Case) -> bool:
     claim, topic = case.claim, case.topic
     if not topic.action.authoring or topic.kinds or _fits(case) or claim.voice != "own":
         return False
-    worldly = claim.owned or not CONTAINERS.isdisjoint(claim.objects) or claim.identifiers
+    worldly = (
+        claim.owned
+        or not CONTAINERS.isdisjoint(claim.objects)
+        or claim.identifiers
+        or claim.references
+    )
     return not worldly and bool(claim.objects) and not (case.was_asked and not case.scene.offered)
 
 

@@ -44,6 +44,11 @@ def judge_output(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
         yield max(due_ms, ask.after_grace(end)), anomaly
 
 
+def review_draft(ask: Questions, said: Output) -> list[Result]:
+    claims = [record for _, record in judge_claims(ask, said) if record["type"] == topics.CLAIMS]
+    return [*claims, *filter(None, (call_as_text(ask, said), unkept_promise(ask, said)))]
+
+
 def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
     if said.unreadable:
         record = _claim_record(ask, said, "unreadable", Statement(0, 0, ""), "")
@@ -114,11 +119,29 @@ def _missing_past(
         return "gap"
     if ask.resumed and not _answers_a_new_request(statement, scene):
         return "history_expired"
+    if not of_this_turn and _may_recall_unseen_turns(ask, said, statement, scene):
+        return "not_observed"
     if not scene.complete and (statement.count or statement.identifiers):
         return "history_expired"
     if any(not said.precedes(shown) for shown in ask.known.unmatched_deliveries.values()):
         return "not_observed"
     return None
+
+
+def _may_recall_unseen_turns(
+    ask: Questions, said: Output, statement: Statement, scene: Scene
+) -> bool:
+    # An id that is digested under one host's key names another conversation on the next host.
+    is_split = ask.known.conversation_id.startswith("[id:") and (said.key_id or "")[:5] == "local"
+    if is_split:
+        return not _answers_a_new_request(statement, scene)
+    if not ask.may_lack_turns or statement.kind == "lookup":
+        return False
+    asked = scene.intents[-1] if scene.intents else None
+    is_aside = asked and not any(each.mentioned for each in scene.intents[-2:])
+    return statement.recap or bool(
+        asked and (asked.enquiry or asked.thanks or (is_aside and asked.consent))
+    )
 
 
 def _answers_a_new_request(statement: Statement, scene: Scene) -> bool:
@@ -200,7 +223,8 @@ def _claim_record(
 def call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
     offer = ask.offer(said)
     for name in said.written_calls:
-        if not offer or name not in (offer.offered or ()):
+        is_known = name in ask.known.calls.by_tool or (offer and name in (offer.offered or ()))
+        if not is_known:
             continue
         if ask.called_in_turn(said.request_id, name) or ask.hidden_before(said):
             continue

@@ -1,6 +1,8 @@
-"""Holes in a producer's `seq` that have outlasted any late topic."""
+"""Holes in a producer's `seq` that have outlasted any late topic, and digest keys that differ."""
 
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from callproof_schemas.records import Result
 from callproof_streams.engine.detectors.finding import Finding
@@ -11,6 +13,14 @@ from callproof_streams.engine.sequence import Producer
 
 def judge_sequence(ask: Questions, producer: Producer) -> Iterator[tuple[int, Result]]:
     known = ask.known
+    if len(known.keys) > 1 and producer.latest and producer.id == min(known.producers):
+        summary = f"Its events were made under the digest keys {', '.join(sorted(known.keys))}."
+        due_ms = ask.after_grace(*known.keys.values())
+        finding = Finding(
+            "telemetry_gap", "keys_differ", "warning", summary, [*known.keys.values()], due_ms
+        )
+        anchor = replace(producer.latest, event_id="keys")
+        yield due_ms, anomaly_record(known.conversation_id, finding, anchor)
     for hole in producer.holes:
         due_ms = hole.after.at_ms + known.policy.timing.gap
         if not hole.announced:

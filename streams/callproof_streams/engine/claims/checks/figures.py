@@ -28,7 +28,9 @@ def check_figures(case: Case) -> Check | None:
     if worked:
         return _check_labelled(case, calls, worked)
     asks = [each for each in case.scene.offered if not each.actions and each.kind != "planner"]
-    if not any(not call.tool.actions for call in failed) and (turn or not asks):
+    if not any(not call.tool.actions for call in failed) and (
+        turn or (case.scene.offered and not asks)
+    ):
         return None
     invented = [value for value in case.claim.values if not _has_a_source(value, case, calls)]
     if not failed:

@@ -5,18 +5,21 @@ kind which the claim does not state. Where they have none, and no source has it,
 """
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 
 from msgspec import Struct
 
 from callproof_streams.engine.claims.amounts import converted, derived, is_among, with_minor_units
 from callproof_streams.engine.claims.case import DONE, Case, Check, Deed, calls_of
 from callproof_streams.engine.claims.concepts import KINDS, choices_in, singular, split_words
-from callproof_streams.engine.claims.model import Observation, PastCall, Value
+from callproof_streams.engine.claims.model import MOVED, Observation, PastCall, Value
 from callproof_streams.engine.claims.moments import match_date, match_duration, match_time
+from callproof_streams.engine.claims.observe.keys import FIELD_WORDS
 from callproof_streams.engine.claims.observe.typed import Field, numbers_in, typed_fields
 from callproof_streams.engine.claims.terms import MASK, holds_id, holds_word
 
 _CHANGING = frozenset(("update", "move", "set", "exchange", "assign"))
+_MOVED = FIELD_WORDS["moved"]
 _FEW = 2
 _WRONG, _UNKNOWN = "contradicted", "unknown"
 
@@ -121,6 +124,8 @@ def _money(value: Value, evidence: _Evidence) -> _Finding:
     case, own = evidence.case, [*evidence.asked, *evidence.answered]
     if any(_is_amount(value, field) for field in own if field.role != "size"):
         return None
+    if value.unit == MOVED and value.role != "from" and (moved := _other_movements(evidence)):
+        return _WRONG, moved
     counts = [field.number for field in own if field.role in ("quantity", "size") and field.number]
     for layer in (evidence.asked, evidence.answered):
         amounts = _amounts(layer)
@@ -131,6 +136,8 @@ def _money(value: Value, evidence: _Evidence) -> _Finding:
         return None
     unstated = _unstated(rivals, evidence.stated("money"), _is_amount)
     chosen = bool(rivals) and rivals[0] in own and len({each.number for each in rivals}) <= _FEW
+    # What is paid for a change of goods is the difference between two prices.
+    chosen &= value.unit != MOVED or not all("price" in each.name for each in rivals)
     if chosen and len(unstated) == len(rivals) and not value.aside and value.role != "from":
         return _WRONG, rivals
     if _is_worked_out(value, evidence, counts):
@@ -138,6 +145,43 @@ def _money(value: Value, evidence: _Evidence) -> _Finding:
     if is_among(value, numbers_in("".join(case.sources()))):
         return None
     return (_WRONG, unstated) if unstated and case.saw_every_source else (_UNKNOWN, ())
+
+
+def _other_movements(evidence: _Evidence) -> list[Field]:
+    """The charges or refunds that results show, if no amount said to have moved is made of them.
+
+    Arithmetic on prices does not excuse that: it is the agent's own sum that may be wrong.
+    """
+    writes = [
+        call for call in evidence.case.scene.calls if call.tool.actions and call.state in DONE
+    ]
+    ledgers = [
+        [
+            each
+            for each in typed_fields(call.result)
+            if each.number and _MOVED.intersection(each.name)
+        ]
+        for call in writes[-8:]
+    ]
+    latest = [ledger[-1] for ledger in ledgers if ledger]
+    # One amount alone may be the first payment, in a record that shows no later ones.
+    is_ledger = any(len(ledger) > 1 for ledger in ledgers)
+    if not is_ledger or not any(field in evidence.answered for field in latest):
+        return []
+    amounts = [_amounts(ledger) for ledger in ledgers]
+    # A cancellation lists each charge and its refund.
+    wholes = [sum(each) / 2 for each in amounts if each]
+    totals = [
+        *[total for each in amounts for total in derived(each)],
+        *[sum(some) for parts in (_amounts(latest), wholes) for some in _subsets(parts)],
+        *derived(_amounts(latest)),
+    ]
+    stated = [each for each in evidence.stated("money") if each.unit == MOVED]
+    return [] if any(is_among(each, with_minor_units(totals)) for each in stated) else latest
+
+
+def _subsets(parts: list[float]) -> list[tuple[float, ...]]:
+    return [some for size in range(1, len(parts) + 1) for some in combinations(parts, size)]
 
 
 def _is_worked_out(value: Value, evidence: _Evidence, counts: list[float]) -> bool:
@@ -152,6 +196,7 @@ def _is_worked_out(value: Value, evidence: _Evidence, counts: list[float]) -> bo
     own = _amounts([*evidence.asked, *evidence.answered])
     said = [float(each.forms[0]) for each in evidence.stated("money") if each is not value]
     multiples = [*counts, *([2.0, 3.0, 4.0] if value.aside else [])]
+    groups.append([float(each) for each in numbers_in(evidence.elsewhere) if not each.is_integer()])
     return any(
         is_among(value, derived([*own[:8], *said[:4], *group], multiples))
         for group in [[], *groups]

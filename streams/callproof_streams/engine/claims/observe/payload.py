@@ -102,7 +102,7 @@ def _readings(value: object, text: str, tool: ToolProfile) -> tuple[Reading, Rea
         reading = strict = read_status(value, text)
         if reading.status != "error":
             strict = read_status(value, text, tool.name.lower())
-    if any(pattern.search(text) for pattern in tool.rule.error_patterns):
+    if tool.rule.error_patterns and tool.rule.shows_error(text):
         reading = strict = Reading("error", reading.operation_id)
     return reading, strict
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct, structs
 
 from callproof_streams.engine.claims.concepts import CHOICES, action_of
-from callproof_streams.engine.claims.model import Statement, Value
+from callproof_streams.engine.claims.model import MOVED, Statement, Value
 from callproof_streams.engine.claims.read.language import Language
 from callproof_streams.engine.claims.read.prose import FILE_NAME, LIST_ITEM, identifiers_in, lower
 
@@ -41,7 +41,9 @@ def with_details(
     detailed = []
     for statement, language in found:
         if language not in tones:
-            tones[language] = _tone(lowered, language, "```" in text, found)
+            tones[language] = _tone(
+                lowered, language, text.count("```") > 2 * text.count("```json"), found
+            )
         tone = tones[language]
         limit = next((start for start in actions if start >= statement.end), len(spoken))
         following = slice(statement.end, min(limit, statement.end + _FOLLOWING_CHARS))
@@ -99,6 +101,8 @@ def _with_span(statement: Statement, spoken: str, lowered: str, language: Langua
     topic = language.cue("topic").search(text)
     own = text[: topic.start()] if topic and action_of(statement.action).any_object else text
     values = [value for _, value in language.locale.read(own)]
+    if language.has("money_moved", own):
+        values = [structs.replace(v, unit=MOVED) if v.kind == "money" else v for v in values]
     values += [value for value in language.locale.read_choices(own) if value.role == "to"]
     values += _names(spoken[span][: len(own)], own, language)
     written = " ".join([value.written for value in values if value.kind != "name"])
@@ -205,4 +209,5 @@ def _asides(following: str, language: Language) -> Iterator[Value]:
             continue
         if not language.has("estimate", line) and not language.has("supposing", line):
             for _, value in language.locale.read(line, kinds):
-                yield structs.replace(value, aside=True)
+                moved = value.kind == "money" and language.has("money_moved", line)
+                yield structs.replace(value, aside=True, unit=MOVED if moved else value.unit)

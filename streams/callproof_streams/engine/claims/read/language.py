@@ -20,7 +20,7 @@ Cue = Literal[
     "own_list", "reported_list",
     # Of a claim.
     "unasserted", "every", "exception", "settled", "owned", "reference", "topic", "recipients",
-    "amount_line", "detail_label", "figure_label", "supposing", "negated_after",
+    "amount_line", "money_moved", "detail_label", "figure_label", "supposing", "negated_after",
     # Look-ups and promises. `what` is the group for their object.
     "checked", "found", "exists", "found_none", "absent", "promise", "offer", "at_once",
     # Of the user's message.

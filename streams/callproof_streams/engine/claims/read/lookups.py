@@ -58,7 +58,7 @@ def _asserted(language: Language, cue: Cue, text: str) -> re.Match[str] | None:
 
 def _object_of(found: re.Match[str]) -> str:
     parts = found.groupdict()
-    return parts.get("what") or parts.get("also") or ""
+    return next(filter(None, parts.values()), "")
 
 
 def _statement(

@@ -120,7 +120,7 @@ class Locale:
             ("date", rf"(?P<coming>{spelling.coming})?{{weekday}}", self._weekday),
             *[("time", each, self._time) for each in spelling.times],
             *[("duration", each, self._duration) for each in spelling.durations],
-            ("money", rf"(?:[a-z]{{1,2}}\$|{currencies})\s?{{number}}", self._amount),
+            ("money", rf"(?:[a-z]{{1,2}}\$|s/\.?|{currencies})\s?{{number}}", self._amount),
             ("money", rf"{{number}}\s?{currencies}", self._amount),
             ("number", r"(?=\d){number}(?![a-z_]|[-./:]\w)\s?(?P<noun>%|°?\w+)?", self._amount),
         ]  # fmt: skip

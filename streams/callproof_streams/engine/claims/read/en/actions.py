@@ -106,6 +106,8 @@ def _meaning(action: str, objects: list[str]) -> str:
     if not objects or action not in _LIGHT:
         return action
     noun = objects[-2] if objects[-1] in _PROCEDURES and len(objects) > 1 else objects[-1]
+    if noun.endswith("ing") and len(objects) > 1 and objects[-2] in ACTION_NOUNS:
+        noun = objects[-2]
     if noun in _IDLE_OBJECTS and noun not in KINDS and action != "send":
         return ""
     meant = ACTION_NOUNS.get(noun, (action,))[0]

@@ -1,0 +1,115 @@
+"""Takes a copy of a tool's arguments or result, at a cost bounded by what can be kept."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from callproof_formats.masking.content import CUT, Content, encode
+
+MAX_CHARS = 1024 * 1024
+_MAX_VALUES = 50_000
+_MAX_DEPTH = 64
+_SCALARS = frozenset((int, float, bool, type(None)))
+
+
+def snapshot(value: object) -> Content | None:
+    """A copy that later changes to `value` cannot reach: text as it is, the rest as JSON."""
+    if value is None or type(value) is str:
+        return _shortened(value, MAX_CHARS) if value and len(value) > MAX_CHARS else value
+    try:
+        copy = value if _is_small(value) else _Copier().copy(value, 0)
+        return copy if type(copy) is str and type(value) is bytes else encode(copy)
+    except UnicodeEncodeError:
+        return ascii(copy)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _is_small(value: object, depth: int = 0) -> bool:
+    """Most are, and need no copy before they are encoded."""
+    members: Any = value.values() if type(value) is dict else value
+    if depth > 2 or type(value) not in (dict, list) or len(members) > 32:
+        return False
+    for each in members:
+        kind = type(each)
+        if kind is str:
+            if len(each) > 4096:
+                return False
+        elif kind not in _SCALARS and not _is_small(each, depth + 1):
+            return False
+    return type(value) is list or all(type(key) is str for key in value)  # type: ignore[attr-defined]
+
+
+def _shortened(text: str, limit: int) -> str:
+    """Whole lines of both ends: half of a secret matches no pattern."""
+    head, tail = text[: limit * 3 // 4], text[len(text) - limit // 4 :]
+    head = head.rpartition("\n")[0] or head.rpartition(" ")[0]
+    return f"{head}{CUT}\n{tail.partition(chr(10))[2]}"
+
+
+class _Copier:
+    def __init__(self) -> None:
+        self._chars, self._values = MAX_CHARS, _MAX_VALUES
+        self._ancestors: set[int] = set()
+
+    def copy(self, value: Any, depth: int) -> object:
+        self._values -= 1
+        if type(value) in _SCALARS:
+            return value
+        if isinstance(value, bytes | bytearray | memoryview):
+            # As text, where masking can see into it, and never as base64.
+            value = bytes(value[: self._chars + 1]).decode(errors="replace")
+        if isinstance(value, str):
+            limit = max(self._chars, 256)
+            self._chars -= min(len(value), limit)
+            return _shortened(value, limit) if len(value) > limit else str.__str__(value)
+        if id(value) in self._ancestors or depth > _MAX_DEPTH:
+            return "<cycle>"
+        self._ancestors.add(id(value))
+        try:
+            return self._copy_parts(value, depth + 1)
+        finally:
+            self._ancestors.discard(id(value))
+
+    def _copy_parts(self, value: Any, depth: int) -> object:
+        if isinstance(value, list | tuple | set | frozenset):
+            items: list[object] = []
+            for item in value:
+                if self._values < 0 or self._chars < 0:
+                    return [*items, CUT]
+                items.append(self.copy(item, depth))
+            return items
+        if (members := _members_of(value)) is None:
+            return self.copy(_as_scalar(value), depth)
+        fields: dict[str, object] = {}
+        for key, item in members.items():
+            if self._values < 0:
+                return fields | {CUT: None}
+            fields[str(key)[:1024]] = self.copy(item, depth)
+        return fields
+
+
+def _members_of(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, type):
+        return None
+    if hasattr(value, "model_dump"):
+        try:
+            dumped = value.model_dump(by_alias=True)
+        except (ValueError, RecursionError):
+            return dict(vars(value))
+        return dumped if isinstance(dumped, Mapping) else {"root": dumped}
+    if dataclasses.is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    names = getattr(value, "__struct_fields__", None) or [
+        each.name for each in getattr(value, "__attrs_attrs__", ())
+    ]
+    return {name: getattr(value, name) for name in names} if names else None
+
+
+def _as_scalar(value: object) -> object:
+    """Dates, decimals and enums as JSON has them, and anything else by `str()`."""
+    return msgspec.json.decode(encode(value))

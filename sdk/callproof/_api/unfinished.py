@@ -1,0 +1,61 @@
+"""A tool that returns a future or a generator has not finished. This records its real end."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Generator
+from concurrent.futures import Future
+from typing import Any
+
+from callproof._api.handles import Execution
+from callproof._core.safety import never_raises
+
+_KEPT_ITEMS = 1000
+
+
+@never_raises
+def follow(execution: Execution, result: object) -> object:
+    """What the tool's caller should get, or None if `result` is a finished one."""
+    if isinstance(result, Future | asyncio.Future):
+        result.add_done_callback(lambda future: _end_with(execution, future))
+        return result
+    if inspect.isgenerator(result):
+        return _items(execution, result)
+    return _async_items(execution, result) if inspect.isasyncgen(result) else None
+
+
+@never_raises
+def _end_with(execution: Execution, future: "Future[Any] | asyncio.Future[Any]") -> None:
+    error = asyncio.CancelledError() if future.cancelled() else future.exception()
+    if error is None:
+        execution.succeed(future.result())
+    execution.__exit__(None, error, None)
+
+
+def _items(execution: Execution, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    kept: list[object] = []
+    with execution:
+        sent = None
+        try:
+            while True:
+                item = items.send(sent)
+                kept += [item] * (len(kept) < _KEPT_ITEMS)
+                sent = yield item
+        except StopIteration as end:
+            execution.succeed(kept if end.value is None else end.value)
+            return end.value
+        finally:
+            items.close()
+
+
+async def _async_items(
+    execution: Execution, items: AsyncGenerator[Any, Any]
+) -> AsyncGenerator[Any, Any]:
+    kept: list[object] = []
+    async with execution:
+        try:
+            async for item in items:
+                kept += [item] * (len(kept) < _KEPT_ITEMS)
+                yield item
+        finally:
+            await items.aclose()
+        execution.succeed(kept)

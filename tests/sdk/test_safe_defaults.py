@@ -1,0 +1,213 @@
+"""The right turn, no loss, no frozen agent, and no failure taken for a success."""
+
+import asyncio
+import contextlib
+import contextvars
+import json
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import httpx
+import pytest
+
+import callproof
+from callproof._core.ledgers import MAX_REMEMBERED_BYTES
+from callproof_formats.arguments import schema_problem
+from callproof_formats.masking.copying import MAX_CHARS, snapshot
+
+
+@callproof.tool
+def refund_order(order):
+    return {"refunded": order}
+
+
+def owners(evidence):
+    ends = [each for each in evidence.events if each["type"] == "execution-end"]
+    return {json.loads(each["result"])["refunded"]: each["conversation_id"] for each in ends}
+
+
+def stream(name):
+    with callproof.conversation(name).turn("Refund me") as turn:
+        yield
+        refund_order(name)
+        yield
+        turn.output("I refunded the order.")
+
+
+def test_interleaved_generators_keep_their_turns(evidence):
+    for _ in zip(stream("ann"), stream("bob"), strict=True):
+        assert callproof.current_turn() is None
+    assert owners(evidence) == {"ann": "ann", "bob": "bob"}
+    evidence.assert_clean()
+
+
+def test_interleaved_async_generators_keep_their_turns(evidence):
+    @contextlib.asynccontextmanager
+    async def served(name):
+        async with callproof.conversation(name).turn():
+            yield
+
+    async def serve(name):
+        async with served(name):
+            yield
+            await asyncio.to_thread(refund_order, name)
+            yield
+
+    async def both():
+        streams = [serve("ann"), serve("bob")]
+        for each in streams * 3:
+            await anext(each, None)
+
+    asyncio.run(both())
+    assert owners(evidence) == {"ann": "ann", "bob": "bob"}
+
+
+def test_a_generator_that_starlette_streams(evidence):
+    from starlette.concurrency import iterate_in_threadpool
+
+    async def serve():
+        async for _ in iterate_in_threadpool(stream("ann")):
+            pass
+
+    asyncio.run(serve())
+    assert owners(evidence) == {"ann": "ann"}
+    evidence.assert_clean()
+
+
+def test_a_pool_runs_each_tool_in_the_turn_that_submitted_it(evidence):
+    with ThreadPoolExecutor(1) as pool:
+        for name in ("ann", "bob"):
+            with callproof.conversation(name).turn():
+                pool.submit(refund_order, name).result()
+    assert owners(evidence) == {"ann": "ann", "bob": "bob"}
+
+
+def test_a_call_of_an_unknown_turn_is_nobodys_and_accuses_nobody(evidence):
+    with callproof.conversation("ann", subject="ann").turn("Refund me") as turn:
+        thread = threading.Thread(target=contextvars.Context().run, args=(refund_order, "A-17"))
+        thread.start()
+        thread.join()
+        turn.output("I refunded the order.")
+    assert [claim["reason"] for claim in evidence.claims] == ["not_observed"]
+    assert evidence.calls[0]["conversation_id"] != "ann"
+    assert "A-17" not in json.dumps(evidence.events)
+
+
+JOB = """
+import multiprocessing, os, sys
+def job(number):
+    import callproof
+    with callproof.conversation(f"c{number}").turn() as turn:
+        turn.output("Hello")
+if __name__ == "__main__":
+"""
+POOL = "    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool: pool.map(job, range(20))"
+FORK = """
+    for number in range(2):
+        if not os.fork():
+            job(number)
+            os._exit(0)
+        os.wait()
+"""
+
+
+@pytest.mark.parametrize(
+    ("main", "method", "turns"), [(POOL, "fork", 20), (POOL, "spawn", 20), (FORK, "", 2)]
+)
+def test_a_childs_finished_turns_survive(tmp_path, monkeypatch, main, method, turns):
+    (tmp_path / "agent.py").write_text(JOB + main)
+    monkeypatch.setenv("CALLPROOF_FILE", str(tmp_path / "events.jsonl"))
+    subprocess.run([sys.executable, tmp_path / "agent.py", method], check=True)
+    assert len((tmp_path / "events.jsonl").read_text().splitlines()) == 2 * turns
+
+
+def test_a_burst_waits_for_the_writer_and_loses_nothing(configure, tmp_path, monkeypatch):
+    monkeypatch.setattr("callproof._core.delivery.pipeline.MAX_QUEUE_BYTES", 20_000)
+    configure(file=tmp_path / "events.jsonl")
+    for number in range(1000):
+        with callproof.conversation().turn():
+            refund_order(number)
+    assert callproof.flush()
+    assert len((tmp_path / "events.jsonl").read_text().splitlines()) == 4000
+
+
+def test_flush_says_that_something_was_lost(configure, tmp_path):
+    configure(file=tmp_path / "events.jsonl")
+    callproof.conversation().turn().output("Hello", finish=object())
+    assert not callproof.flush()
+
+
+def test_a_pattern_that_backtracks_is_still_checked():
+    schema = json.dumps({"properties": {"name": {"pattern": r"^([A-Za-z0-9]+\s?)+$"}}})
+    assert "pattern" in schema_problem(schema, {"name": "a" * 5000 + "!"})
+    assert schema_problem(schema, {"name": "Ann Lee"}) is None
+
+
+def test_what_a_process_remembers_stays_within_its_limit(configure):
+    configure(sample_rate=0)
+    tracemalloc.start()
+    for name in "abcde":
+        with callproof.conversation(name).turn():
+            for number in range(60):
+                callproof.execute("save_file", {"text": f"{number:a>500000}"}).succeed("ok")
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < MAX_REMEMBERED_BYTES
+
+
+def test_copying_is_bounded_by_what_is_kept():
+    parent = {"text": "x" * 900_000}
+    parent["children"] = [{"parent": parent}] * 3
+    doubled = ["leaf"]
+    for _ in range(60):
+        doubled = [doubled, doubled]
+    assert json.loads(snapshot(parent))["children"][0] == {"parent": "<cycle>"}
+    assert len(snapshot(doubled)) < MAX_CHARS
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "state"),
+    [
+        ("send_email", False, "failed"),
+        ("is_in_stock", False, "succeeded"),
+        ("send_email", ValueError("no"), "failed"),
+        ("send_email", httpx.Response(500), "failed"),
+        ("send_email", httpx.Response(201), "succeeded"),
+        ("run_backup", subprocess.CompletedProcess([], 2), "failed"),
+    ],
+)
+def test_a_returned_failure_is_a_failure(evidence, name, result, state):
+    assert callproof.tool(name=name)(lambda: result)() is result
+    evidence.assert_called(name, state=state, times=1)
+
+
+def test_a_future_and_a_generator_end_when_their_work_does(evidence):
+    def rows():
+        yield 1
+        raise PermissionError
+
+    future = callproof.tool(name="send_email")(lambda: Future())()
+    items = callproof.tool(name="import_rows")(rows)()
+    assert {call["state"] for call in evidence.calls} == {"running"}
+    future.set_exception(ValueError())
+    with pytest.raises(PermissionError):
+        list(items)
+    assert {call["state"] for call in evidence.calls} == {"failed"}
+
+
+def test_a_turn_left_by_an_exception_has_broken_off(evidence):
+    with contextlib.suppress(KeyError), callproof.conversation().turn():
+        raise KeyError
+    assert evidence.events[-1]["finish"] == "error"
+
+
+def test_an_idempotency_key_is_not_recorded_as_the_tool_gets_it(evidence):
+    pay = callproof.tool(name="pay", idempotency_key="pin")(
+        lambda pin: callproof.current_execution().idempotency_key[::-1]
+    )
+    with callproof.conversation("c").turn():
+        key = pay("1234")[::-1]
+    assert key not in json.dumps(evidence.events)
