@@ -8,9 +8,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from typing import Any
 
+from callproof.integrations import _exchange
 from callproof.integrations._api import never_raises
-from callproof.providers import _exchange, _http
-from callproof.providers._exchange import Exchange, stopping_on_error
+from callproof.integrations._exchange import Exchange, stopping_on_error
+from callproof.providers import _http
 from callproof.providers._intercept import Method, claim, intercept
 from callproof_formats.parts import decode
 from callproof_formats.registry import provider_at

@@ -7,7 +7,7 @@ from contextlib import aclosing, closing, contextmanager
 from typing import Any
 
 from callproof.integrations._api import never_raises
-from callproof.providers._exchange import Exchange, finish_after, finish_on_close
+from callproof.integrations._exchange import Exchange, finish_after, finish_on_close
 from callproof.providers._intercept import Method, intercept, release
 from callproof_formats.providers.framing import AwsEventStream, Framing, Piece, ServerSentEvents
 from callproof_schemas.records import Finish

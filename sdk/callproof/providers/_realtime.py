@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from callproof.integrations._api import never_raises
-from callproof.providers._exchange import finish_on_close
+from callproof.integrations._exchange import finish_on_close
 from callproof.providers._intercept import Method, intercept
 from callproof.providers._session import Session
 

@@ -5,7 +5,7 @@ import uuid
 
 from callproof.integrations import _api
 from callproof.integrations._api import never_raises
-from callproof.providers._recording import Recording
+from callproof.integrations._recording import Recording
 from callproof_formats.parts import Call, Json, Prompt, Result, UserText, decode, mapping, string
 from callproof_formats.providers import responses
 from callproof_formats.providers.request import Request, choice_name

@@ -15,9 +15,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from callproof.integrations import _exchange
 from callproof.integrations._api import never_raises
-from callproof.providers import _exchange, _http
-from callproof.providers._exchange import Exchange
+from callproof.integrations._exchange import Exchange
+from callproof.providers import _http
 from callproof.providers._intercept import Method, intercept
 from callproof_formats.parts import mapping
 from callproof_formats.providers.format import ProviderFormat

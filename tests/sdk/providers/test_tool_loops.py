@@ -194,7 +194,7 @@ def test_a_stream_keeps_its_type_and_is_read_no_sooner(api, recorder):
 @pytest.mark.parametrize(
     "broken",
     [
-        "callproof.providers._exchange.Recording",
+        "callproof.integrations._exchange.Recording",
         "callproof_formats.providers.reader.Reader.end",
         "callproof_formats.providers.reader.Reader.identify",
         "callproof_formats.providers.framing.Framing.split",

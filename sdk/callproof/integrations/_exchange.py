@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from cachetools import FIFOCache
 
 from callproof.integrations._api import is_stop, lock, never_raises
-from callproof.providers._recording import Recording
+from callproof.integrations._recording import Recording
 from callproof_formats.parts import Json, decode
 from callproof_formats.providers.format import ProviderFormat
 from callproof_schemas.records import Finish
