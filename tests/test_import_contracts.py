@@ -40,7 +40,10 @@ CASES = [
     ("claims", {f"{ENGINE}.claims.a": TYPING_ONLY + f"{ENGINE}.facts"}),
     (
         "module-cycles",
-        {"callproof_cli": TYPING_ONLY + "callproof_cli.b", "callproof_cli.b": LOCAL + "callproof_cli"},
+        {
+            "callproof_cli": TYPING_ONLY + "callproof_cli.b",
+            "callproof_cli.b": LOCAL + "callproof_cli",
+        },
     ),
     (
         "module-cycles",

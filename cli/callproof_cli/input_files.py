@@ -9,13 +9,16 @@ from rich.console import Console
 from rich.progress import Progress
 
 from callproof_cli.errors import BadInputError
-from callproof_cli.options import EXISTING_FILE
 from callproof_cli.terminal import printable
-from callproof_connectors.files.reading import LoggedEvent, read_files
-from callproof_formats.logs.format import Transcript
+from callproof_connectors.files.reading import LoggedEvent, NotALog, files_in, read_files
+from callproof_formats.logs.format import Problem, Transcript
 
 files_argument = click.argument(
-    "paths", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE
+    "paths",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
 )
 
 
@@ -25,20 +28,26 @@ class InputFiles:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
         self._problems = 0
+        self.passed_over = 0
 
     def __iter__(self) -> Iterator[Transcript | LoggedEvent]:
         console = Console(stderr=True)
 
-        def report(problem: str) -> None:
-            self._problems += 1
-            console.out(printable(problem), highlight=False)
+        def report(problem: Problem) -> None:
+            if isinstance(problem, NotALog):
+                self.passed_over += 1
+                return
+            self._problems += not problem.is_harmless
+            note = "note: " * problem.is_harmless
+            console.out(printable(f"{problem.source}: {note}{problem.cause}"), highlight=False)
 
         with Progress(
             console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
         ) as progress:
-            task = progress.add_task("Reading", total=sum(p.stat().st_size for p in self._paths))
+            sizes = (path.stat().st_size for path, _ in files_in(self._paths) if path.is_file())
+            task = progress.add_task("Reading", total=sum(sizes))
             yield from read_files(self._paths, report, partial(progress.wrap_file, task_id=task))
 
     def fail_on_problems(self) -> None:
         if self._problems:
-            raise BadInputError(f"bad entries were left out: {self._problems}")
+            raise BadInputError(f"records or files that could not be read: {self._problems}")

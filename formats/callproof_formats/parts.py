@@ -14,6 +14,8 @@ Json = dict[str, Any]
 """An object that other software wrote, of any shape."""
 Executor = Literal["client", "provider"]
 
+OUTPUT_TOOL = "final_result"
+"""Pydantic AI has the model call this for a structured answer. Nothing runs."""
 _MEDIA = ("image", "image_url", "input_image", "input_file", "file", "document")
 _BLOCK_TYPES = ("text", "input_text", "output_text", *_MEDIA)
 

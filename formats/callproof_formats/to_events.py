@@ -6,7 +6,7 @@ from callproof_formats.arguments import check_arguments
 from callproof_formats.envelope import Envelope
 from callproof_formats.masking.content import as_text
 from callproof_formats.masking.copying import snapshot
-from callproof_formats.parts import AssistantText, Call, Part, Result, Tool
+from callproof_formats.parts import AssistantText, Call, Result, Tool
 from callproof_schemas.records import (
     ExecutionEnd,
     Finish,
@@ -72,10 +72,10 @@ def offered(tools: Iterable[Tool]) -> list[OfferedTool]:
     ]
 
 
-def said(parts: list[Part]) -> str | None:
+def said(parts: Iterable[object]) -> str | None:
     return "\n".join(part.text for part in parts if isinstance(part, AssistantText)) or None
 
 
-def finish(parts: list[Part]) -> Finish:
+def finish(parts: Iterable[object]) -> Finish:
     waits = any(isinstance(part, Call) and part.executor == "client" for part in parts)
     return "tool_calls" if waits else "completed"

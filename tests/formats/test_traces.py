@@ -5,7 +5,6 @@ from itertools import permutations
 
 import pytest
 
-from callproof_formats.errors import InputError
 from callproof_formats.spans import placing
 from callproof_formats.traces import Translator
 from tests.support.spans import (
@@ -256,14 +255,14 @@ def test_other_spans_are_passed_over_and_unusable_ones_are_counted():
         trace.chat(spanId=""),
         trace.chat(endTimeUnixNano=2**63),
     ]
-    assert Translator().traces(traces_body(spans), True) == ([], 2)
+    assert Translator().traces(traces_body(spans), True) == ([], 2, [])
 
 
-def test_ids_in_json_are_hex():
+def test_ids_in_json_are_hex_or_base64():
     trace = Trace()
     assert translate([trace.chat()])[0][0]["labels"]["trace_id"] == trace.id
-    with pytest.raises(InputError, match="traceId must be in hex"):
-        translate([trace.chat(traceId="W47/95gDgQPSabYzgT/GDA==")])
+    events = translate([trace.chat(traceId="W47/95gDgQPSabYzgT/GDA==")])[0]
+    assert events[0]["labels"]["trace_id"] == "5b8efff798038103d269b633813fc60c"
 
 
 def test_only_the_latest_traces_are_remembered(monkeypatch):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from callproof_cli.errors import BadInputError
 from callproof_cli.input_files import InputFiles, files_argument
 from callproof_cli.masking import masker_options
 from callproof_cli.options import extractor_option, policy_option, setting
@@ -13,11 +14,12 @@ from callproof_cli.terminal import print_table
 from callproof_connectors.files.judging import Judged, judge
 from callproof_formats.masking import Masker
 from callproof_schemas import SEVERITIES, topics
-from callproof_schemas.records import AnomalyRecord
+from callproof_schemas.records import AnomalyRecord, Result
 from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 
 _COLUMNS = ("Conversation", "Message", "Severity", "Kind", "Reason", "Layer", "What happened")
+_VERDICTS = ("verified", "supported", "unsupported", "not_checkable")
 _FIELDS = ("conversation_id", "message_index", "severity", "kind", "reason", "layer", "summary")
 
 
@@ -51,16 +53,22 @@ def command(
     extractor: ClaimExtractor | None,
     masker: Masker,
 ) -> None:
-    """Judge transcript or event files, with no servers.
+    """Judge logs, traces, transcripts or events, with no servers.
+
+    FILE is a file, which may be gzipped, a folder, or - for standard input.
 
     Exits with 0 when the audit ran, 1 when --fail-on is met, and 2 for bad input.
     """
     files = InputFiles(paths)
     counts: Counter[str] = Counter()
+    formats: dict[str, None] = {}
     rows = []
     for judged in judge(files, masker=masker, policy=policy, extractor=extractor):
-        counts.update(["conversations", *(record["type"] for record in judged.records)])
-        counts["failed"] += sum(record.get("state") == "failed" for record in judged.records)
+        counts.update(["conversations", *map(_counted_as, judged.records)])
+        calls = [each for each in judged.records if _counted_as(each) == topics.CALLS]
+        counts["failed"] += sum(each.get("state") == "failed" for each in calls)
+        counts.update(each["verdict"] for each in judged.records if each["type"] == "claims")
+        formats[judged.format] = None
         for anomaly in _anomalies(judged):
             counts[anomaly["severity"]] += 1
             if output_format == "json":
@@ -69,10 +77,22 @@ def command(
                 rows.append([anomaly.get(field) for field in _FIELDS])
     if rows:
         print_table(_COLUMNS, rows)
-    click.echo(_summary(counts), err=True)
+    if formats or files.passed_over:
+        click.echo(_summary(counts, [*formats], files.passed_over), err=True)
     files.fail_on_problems()
+    if not formats:
+        raise BadInputError("no log was found")
     if fail_on and any(counts[each] for each in SEVERITIES[SEVERITIES.index(fail_on) :]):
         raise click.exceptions.Exit(1)
+
+
+def _counted_as(record: Result) -> str:
+    attributes = (record.get("labels") or {}).get("attributes", {})
+    return (
+        "delegated"
+        if record["type"] == "calls" and "delegated_by" in attributes
+        else record["type"]
+    )
 
 
 def _anomalies(judged: Judged) -> list[_Finding]:
@@ -82,7 +102,7 @@ def _anomalies(judged: Judged) -> list[_Finding]:
             "call_id": None,
             **anomaly,
             "conversation_id": judged.conversation_id,
-            "source": judged.source,
+            "source": judged.sources.get(next(iter(anomaly["evidence"]), ""), ""),
             "message_index": _message_index(anomaly),
         }
         for anomaly in sorted(found, key=lambda each: (each["occurred_at"], each["id"]))
@@ -94,11 +114,16 @@ def _message_index(anomaly: AnomalyRecord) -> int | None:
     return int(index) if index.isdecimal() else None
 
 
-def _summary(counts: Counter[str]) -> str:
+def _summary(counts: Counter[str], formats: list[str], passed_over: int) -> str:
+    verdicts = ", ".join(f"{counts[each]:,} {each.replace('_', ' ')}" for each in _VERDICTS)
     severities = ", ".join(f"{counts[each]:,} {each}" for each in reversed(SEVERITIES))
     return (
-        f"Conversations: {counts['conversations']:,}. "
+        f"Format: {', '.join(formats) or 'none'}. "
+        + f"Files that are not logs: {passed_over:,}. " * bool(passed_over)
+        + f"Conversations: {counts['conversations']:,}. "
         f"Calls: {counts[topics.CALLS]:,} ({counts['failed']:,} failed). "
-        f"Claims: {counts[topics.CLAIMS]:,}. "
+        + f"Sub-agents' calls: {counts['delegated']:,}. "
+        * bool(counts["delegated"])
+        + f"Claims: {counts[topics.CLAIMS]:,} ({verdicts}). "
         f"Anomalies: {counts[topics.ANOMALIES]:,} ({severities})."
     )

@@ -2,11 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from callproof_connectors.files.reading import LoggedEvent
-from callproof_formats.logs.conversion import transcript_events
+from callproof_formats.logs.conversion import placed_events
 from callproof_formats.logs.format import Transcript
 from callproof_formats.masking import Masker
 from callproof_schemas.records import Event, Result
@@ -21,7 +21,9 @@ class Judged:
 
     conversation_id: str
     """As the file has it. In the records it may be masked."""
-    source: str
+    format: str
+    sources: dict[str, str]
+    """`file:line` of each event, by its id."""
     events: list[Event]
     """Masked."""
     records: list[Result]
@@ -37,20 +39,25 @@ def judge(
 ) -> Iterator[Judged]:
     """Judges each transcript as it is read, and events once all are, since they interleave."""
 
-    def judge_one(conversation_id: str, source: str, events: Iterable[Event]) -> Judged:
+    def judge_one(name: str, format_name: str, placed: Sequence[tuple[Event, str]]) -> Judged:
         engine = Engine(policy, extractor=extractor)
-        masked = [masker.mask(event) for event in events]
+        masked = [masker.mask(event) for event, _ in placed]
         for event in masked:
             engine.add(event, now_ms)
         records = [r for r in latest(engine.settle(now_ms)) if r.get("status") != "resolved"]
-        return Judged(conversation_id, source, masked, records)
+        sources = {event["event_id"]: source for event, source in placed}
+        return Judged(name, format_name, sources, masked, records)
 
     now_ms = time.time_ns() // 1_000_000
     conversations: dict[str, list[LoggedEvent]] = defaultdict(list)
     for entry in entries:
         if isinstance(entry, Transcript):
-            yield judge_one(entry.id, entry.source, transcript_events(entry, now_us=now_ms * 1000))
+            placed = list(placed_events(entry, now_us=now_ms * 1000))
+            for event, _ in placed:
+                # No other host holds a part of it, whichever key digests its id.
+                event["key_id"] = "whole"
+            yield judge_one(entry.id, entry.format, [(e, message.source) for e, message in placed])
         else:
             conversations[entry.event["conversation_id"]].append(entry)
-    for conversation_id, logged in conversations.items():
-        yield judge_one(conversation_id, logged[0].source, [each.event for each in logged])
+    for name, logged in conversations.items():
+        yield judge_one(name, logged[0].format, [(each.event, each.source) for each in logged])

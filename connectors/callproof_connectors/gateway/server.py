@@ -141,6 +141,9 @@ class _Gateway:
         except PublishError as error:
             logger.warning("Asked a sender to try again: %s", error)
             raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "Kafka is unavailable") from None
+        if batch.unread:
+            self._dropped.labels("unknown_span").inc(len(batch.unread))
+            logger.warning("%d spans tell of calls in no known convention", len(batch.unread))
         if batch.rejected:
             self._dropped.labels("invalid_span").inc(batch.rejected)
         return batch

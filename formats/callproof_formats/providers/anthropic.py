@@ -5,6 +5,7 @@ import re
 from callproof_formats.parts import (
     AssistantText,
     Call,
+    Given,
     Json,
     Part,
     Result,
@@ -20,6 +21,7 @@ from callproof_formats.parts import (
 from callproof_formats.providers.chat import call_entries
 from callproof_formats.providers.format import (
     ProviderFormat,
+    blocks_beyond_text,
     check_content,
 )
 from callproof_formats.providers.reader import Listener, Reader
@@ -51,6 +53,8 @@ def read_message(message: Json) -> list[Part]:
         parts += speech(role, blocks)
     elif role != "user":
         parts += speech(role, text)
+    documents = (mapping(block.get("source")) for block in blocks)
+    parts += (Given(string(each.get("data"))) for each in documents if each.get("type") == "text")
     return parts
 
 
@@ -66,6 +70,14 @@ def read_block(block: Json) -> list[Part]:
     if kind == "tool_addition":
         return [*read_tools([mapping(block.get("tool")).get("definition")])]
     return []
+
+
+def unknown_blocks(message: Json) -> list[Json]:
+    return [
+        block
+        for block in blocks_beyond_text(message)
+        if not string(block.get("type")).endswith(("tool_use", "tool_result", "tool_addition"))
+    ]
 
 
 def read_call(block: Json) -> Call:
@@ -193,4 +205,5 @@ FORMAT = ProviderFormat(
     owns_message=_owns_message,
     owns_tool=lambda declaration: "input_schema" in declaration,
     check=check_content,
+    unknown_blocks=unknown_blocks,
 )

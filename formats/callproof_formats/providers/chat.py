@@ -20,6 +20,7 @@ from callproof_formats.parts import (
 )
 from callproof_formats.providers.format import (
     ProviderFormat,
+    blocks_beyond_text,
     check_content,
 )
 from callproof_formats.providers.reader import Reader, Slot, is_json
@@ -160,4 +161,5 @@ FORMAT = ProviderFormat(
     owns_message=lambda message: "role" in message,
     owns_tool=lambda declaration: "name" not in declaration,
     check=check_content,
+    unknown_blocks=blocks_beyond_text,
 )

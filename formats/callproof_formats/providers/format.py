@@ -10,7 +10,11 @@ from callproof_formats.providers.reader import Reader
 from callproof_formats.providers.request import Request
 
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
-_FOREIGN_BLOCKS = {"tool-call", "tool-result", "tool_call", "toolUse", "toolResult"}
+_PLAIN_BLOCKS = {
+    *("text", "input_text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning"),
+    *("image", "image_url", "input_image", "audio", "input_audio", "output_audio", "video"),
+    *("file", "input_file", "document", "search_result", "container_upload", "compaction"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,8 @@ class ProviderFormat:
     owns_tool: Callable[[Json], bool] = lambda declaration: False
     check: Callable[[Json], None] = lambda message: None
     """Raises `InputError` for a message in which `read_message` might pass over a call."""
+    unknown_blocks: Callable[[Json], list[Json]] = lambda message: []
+    """Those that `read_message` passes over, and that are not known to be reasoning or media."""
 
 
 def check_role(message: Json) -> None:
@@ -42,14 +48,17 @@ def check_content(message: Json) -> None:
     check_role(message)
     if message["role"] == "model":
         raise InputError("a `model` message needs `parts`")
-    blocks = mappings(message.get("content"))
-    names = [name for block in blocks for name in (string(block.get("type")), *block)]
-    if not _FOREIGN_BLOCKS.isdisjoint(names):
-        raise InputError("its tool blocks are in none of the supported formats")
     if message["role"] not in ("tool", "function"):
         check_objects(message, "tool_calls")
         if not isinstance(message.get("content"), str):
             check_objects(message, "content")
+
+
+def blocks_beyond_text(message: Json) -> list[Json]:
+    if message.get("role") in ("tool", "function"):  # Any value may be a result.
+        return []
+    blocks = mappings(message.get("content"))
+    return [block for block in blocks if string(block.get("type")) not in _PLAIN_BLOCKS]
 
 
 def check_objects(message: Json, key: str) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from callproof_formats.errors import InputError
 from callproof_formats.parts import (
     AssistantText,
     Call,
@@ -43,6 +42,10 @@ _FINISHES: dict[str, Finish] = {
     "MAX_TOKENS": "length",
     "CONTINUATION": "paused",
     **dict.fromkeys(_FILTERS, "filtered"),
+}
+_PLAIN_FIELDS = {
+    *("text", "thought", "thoughtSignature", "thought_signature"),
+    *("inlineData", "inline_data", "fileData", "file_data"),
 }
 _STREAMING = "streaming"
 """The key of the call whose arguments are arriving. There is one at a time."""
@@ -248,8 +251,14 @@ def _apply(arguments: Json, partial: Json) -> None:
 def _check(content: Json) -> None:
     check_role(content)
     check_objects(content, "parts")
-    if any("type" in part for part in mappings(content["parts"])):
-        raise InputError("its `parts` are not Gemini's")
+
+
+def unknown_parts(content: Json) -> list[Json]:
+    return [
+        part
+        for part in mappings(content.get("parts"))
+        if part and read_part(part) is None and _PLAIN_FIELDS.isdisjoint(part)
+    ]
 
 
 FORMAT = ProviderFormat(
@@ -262,4 +271,5 @@ FORMAT = ProviderFormat(
     owns_message=lambda content: "parts" in content,
     owns_tool=lambda entry: bool(field(entry, "functionDeclarations")),
     check=_check,
+    unknown_blocks=unknown_parts,
 )

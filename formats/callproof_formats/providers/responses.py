@@ -37,6 +37,7 @@ _OUTCOME_FIELDS = {
     "code_interpreter_call": "outputs",
     "image_generation_call": "revised_prompt",
 }
+_PLAIN_ITEMS = ("message", "reasoning", "compaction", "mcp_list_tools")
 _TEXT_DELTAS = {
     f"response.{name}.delta"
     for name in ("output_text", "refusal", "output_audio_transcript", "text", "audio_transcript")
@@ -282,8 +283,12 @@ def _take_match(unmatched: dict[Hashable, Slot], call: Call) -> Hashable:
 
 
 def _check(item: Json) -> None:
-    if item["type"] in ("message", "human", "ai", "tool"):
+    if item["type"] == "message":
         raise InputError("it has no `role`")
+
+
+def unknown_items(item: Json) -> list[Json]:
+    return [] if item.get("type") in _PLAIN_ITEMS or read_message(item) else [item]
 
 
 FORMAT = ProviderFormat(
@@ -296,4 +301,5 @@ FORMAT = ProviderFormat(
     owns_message=lambda item: "type" in item,
     owns_tool=lambda declaration: True,
     check=_check,
+    unknown_blocks=unknown_items,
 )

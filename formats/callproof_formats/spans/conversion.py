@@ -17,7 +17,16 @@ from callproof_formats import to_events
 from callproof_formats.envelope import Envelope
 from callproof_formats.errors import read_error_type
 from callproof_formats.masking.content import NOT_JSON, as_text, canonical, parse
-from callproof_formats.parts import AssistantText, Call, Part, Result, UserText, string
+from callproof_formats.parts import (
+    OUTPUT_TOOL,
+    AssistantText,
+    Call,
+    Given,
+    Part,
+    Result,
+    UserText,
+    string,
+)
 from callproof_formats.spans.placing import Place, is_unique
 from callproof_formats.spans.steps import ModelStep, Signal, Step, ToolStep, structured
 from callproof_schemas.records import (
@@ -25,6 +34,7 @@ from callproof_schemas.records import (
     ExecutionError,
     Finish,
     Labels,
+    ModelOutput,
     Outcome,
     ShownResult,
     ToolRequest,
@@ -70,6 +80,35 @@ def step_events(step: Step, place: Place) -> list[Event]:
     return list(_tool_events(step, producer, stamp))
 
 
+def turn_end(root: Signal, place: Place) -> Event:
+    return {**_notice(root, place), "finish": "error" if root.failure else None, "turn_ended": True}
+
+
+def blind_spot(unread: Signal, place: Place) -> Event:
+    return {**_notice(unread, place), "blind_spot": "unread_record"}
+
+
+def _notice(root: Signal, place: Place) -> ModelOutput:
+    producer = hashlib.sha256(ascii((root.trace_id, root.span_id, "notice")).encode()).hexdigest()[
+        :24
+    ]
+    return {
+        "type": "model-output",
+        "event_id": f"{producer}-0",
+        "conversation_id": place.conversation_id,
+        "request_id": place.request_id,
+        "agent": root.text("gen_ai.agent.name", "agent.name")
+        or string(root.resource.get("service.name")),
+        "occurred_at": root.end_us,
+        "producer_id": producer,
+        "seq": 0,
+        "labels": {
+            "subject": root.text("user.id", "enduser.id") or None,
+            "trace_id": root.trace_id,
+        },
+    }
+
+
 def _producer(step: Step) -> str:
     """A span and the log record that repeats its content are one producer, so they count once."""
     facet: object = None
@@ -83,12 +122,16 @@ def _model_events(step: ModelStep, place: Place, producer: str, stamp: _Stamp) -
     signal, output = step.signal, step.output or []
     history = step.history or []
     results = _with_tools(step.new_results(), history)
+    results = [each for each in results if not each.tool.startswith(OUTPUT_TOOL)]
     for number, result in enumerate(results):
         yield _dispatch(stamp(signal.start_us), result.call_id, result.tool)
         yield to_events.end(stamp(signal.start_us), result, f"{producer}-{number}")
     # A list that lost entries would make a tool look as if it had not been offered.
     tools = {} if signal.lost_attributes else {tool.name: tool for tool in step.tools}
-    calls = [part for part in output if isinstance(part, Call)]
+    calls = [
+        each for each in output if isinstance(each, Call) and not each.tool.startswith(OUTPUT_TOOL)
+    ]
+    given = [part.text for part in history if isinstance(part, Given)]
     model, response_id = step.model or None, _response_id(signal, calls)
     for call in calls:
         request = to_events.request(stamp(signal.end_us), _canonical(call), tools.get(call.tool))
@@ -112,7 +155,7 @@ def _model_events(step: ModelStep, place: Place, producer: str, stamp: _Stamp) -
         "text": text,
         "text_withheld": step.output is None and not signal.failure,
         "finish": _finish(step),
-        "prompt": {"user_request": asked or None, "tools": offered or None},
+        "prompt": {"user_request": asked or None, "tools": offered or None, "given": given or None},
         "shown": None if step.history is None else shown,
     }
 
@@ -131,7 +174,7 @@ def _with_tools(results: list[Result], parts: list[Part]) -> list[Result]:
 def _response_id(signal: Signal, calls: list[Call]) -> str:
     """Where a framework and its client are both instrumented, two spans report one response."""
     of_calls = next((f"of-{call.call_id}" for call in calls if is_unique(call.call_id)), None)
-    return signal.text("gen_ai.response.id") or of_calls or signal.span_id
+    return of_calls or signal.text("gen_ai.response.id") or signal.span_id
 
 
 def _canonical(call: Call) -> Call:
@@ -175,7 +218,9 @@ def _tool_events(step: ToolStep, producer: str, stamp: _Stamp) -> Iterator[Event
     inferred = not step.call_id and "mcp.method.name" in signal.attributes
     # Without content there is no request to join, and an id keeps two runs of a tool apart.
     alone = step.arguments is None and step.result is None and not inferred
-    call_id = step.call_id or (signal.span_id if alone else "")
+    # ADK names a call that the model left unnamed, and takes that id out of the history again.
+    call_id = "" if step.call_id.startswith("adk-") and not alone else step.call_id
+    call_id = call_id or (signal.span_id if alone else "")
     if note := _why_not_run(signal):
         yield {
             "type": "tool-request",

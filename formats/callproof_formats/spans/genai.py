@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from callproof_formats.parts import (
-    AssistantText,
     Call,
     Json,
     Part,
@@ -13,6 +12,7 @@ from callproof_formats.parts import (
     mapping,
     mappings,
     result_content,
+    speech,
     string,
     text_or_empty,
 )
@@ -29,6 +29,8 @@ from callproof_formats.spans.steps import (
 )
 
 _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments")
+_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 _CHOICE_EVENT = "gen_ai.choice"
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("user", "assistant", "tool")}
@@ -36,9 +38,13 @@ _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("user", "assistant
 
 def read_span(span: Signal) -> Step | None:
     operation = span.text("gen_ai.operation.name")
-    if operation in _MODEL_OPERATIONS:
+    if operation in _MODEL_OPERATIONS or (
+        operation.endswith("completion") and "gen_ai.input.messages" in span.attributes
+    ):
         return _model_step(span)
-    if operation == "execute_tool" or span.text("mcp.method.name") == "tools/call":
+    # ADK adds one more span for all the calls of a response.
+    is_tool = operation == "execute_tool" and span.text("gen_ai.tool.name") != "(merged tools)"
+    if is_tool or span.text("mcp.method.name") == "tools/call":
         return _tool_step(span)
     return None
 
@@ -67,14 +73,16 @@ def read_logs(logs: list[Signal]) -> Iterator[ModelStep]:
 def _model_step(signal: Signal) -> ModelStep:
     get = signal.attributes.get
     inputs = mappings(structured(get("gen_ai.input.messages")))
+    if instructions := structured(get("gen_ai.system_instructions")):
+        inputs = inputs and [{"role": "system", "parts": instructions}, *inputs]
     # Several output messages are alternatives, of which an agent acts on the first.
     outputs = mappings(structured(get("gen_ai.output.messages")))[:1]
     reasons = get("gen_ai.response.finish_reasons") or [m.get("finish_reason") for m in outputs]
     definitions = mappings(structured(get("gen_ai.tool.definitions")))
     return ModelStep(
         signal=signal,
-        history=[part for message in inputs for part in _parts(message)] if inputs else None,
-        output=_parts(outputs[0] | {"role": "assistant"}) if _has_content(outputs) else None,
+        history=[part for message in inputs for part in read_message(message)] if inputs else None,
+        output=read_message(outputs[0] | {"role": "assistant"}) if _has_content(outputs) else None,
         tools=responses.read_tools([each.get("function", each) for each in definitions]),
         model=signal.text("gen_ai.response.model", "gen_ai.request.model"),
         finish_reason=string(reasons[0] if isinstance(reasons, list) and reasons else reasons),
@@ -84,15 +92,26 @@ def _model_step(signal: Signal) -> ModelStep:
 def _has_content(messages: list[Json]) -> bool:
     """With content off, Pydantic AI still lists the parts, but empty."""
     parts = [part for message in messages for part in mappings(message.get("parts"))]
-    return bool(parts) and all("content" in part for part in parts if part.get("type") == "text")
+    has_calls = any(message.get("tool_calls") for message in messages)
+    return (bool(parts) or has_calls) and all(
+        "content" in part for part in parts if part.get("type") == "text"
+    )
 
 
-def _parts(message: Json) -> list[Part]:
+def owns_message(message: Json) -> bool:
+    return "role" in message and any("type" in part for part in mappings(message.get("parts")))
+
+
+def read_message(message: Json) -> list[Part]:
     entries = mappings(message.get("parts"))
     text = "\n".join(string(each.get("content")) for each in entries if each.get("type") == "text")
     actions = [part for each in entries if (part := _action(each))]
-    if message.get("role") == "assistant":
-        return [AssistantText(text), *actions] if text else [*actions]
+    # LiteLLM keeps Chat Completions' own fields beside the parts.
+    if message.get("role") == "tool" and not actions:
+        return [Result(string(message.get("tool_call_id")), text, string(message.get("name")))]
+    actions = actions or [*map(chat.read_call, chat.call_entries(message))]
+    if message.get("role") != "user":
+        return [*speech(message.get("role"), text), *actions]
     is_user = message.get("role") == "user" and (text or not actions)
     return [*actions, UserText(text)] if is_user else [*actions]
 
@@ -134,12 +153,14 @@ def _logged_parts(role: str, body: Json) -> list[Part]:
 
 
 def _tool_step(span: Signal) -> ToolStep:
-    result = span.attributes.get("gen_ai.tool.call.result")
+    get = span.attributes.get
+    result = next((get(name) for name in _RESULTS if get(name) is not None), None)
+    arguments = next((get(name) for name in _ARGUMENTS if get(name) is not None), None)
     return ToolStep(
         signal=span,
         tool=span.text("gen_ai.tool.name") or span.name.partition(" ")[2],
         call_id=span.text(*CALL_ID_ATTRIBUTES),
-        arguments=span.attributes.get("gen_ai.tool.call.arguments"),
+        arguments=arguments,
         result=None if result is None else text_or_empty(result),
         description=span.text("gen_ai.tool.description"),
     )

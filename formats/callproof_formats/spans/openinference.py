@@ -1,6 +1,8 @@
 """OpenInference, which flattens messages into attributes with numbered names."""
 
-from collections import defaultdict
+import re
+
+from pydantic.alias_generators import to_snake
 
 from callproof_formats.parts import (
     Call,
@@ -22,6 +24,7 @@ from callproof_formats.spans.steps import (
     SpanFormat,
     Step,
     ToolStep,
+    numbered,
     structured,
     without_arguments,
 )
@@ -42,11 +45,11 @@ def read_span(span: Signal) -> Step | None:
 
 
 def _model_step(span: Signal) -> ModelStep:
-    inputs = _numbered(span.attributes, "llm.input_messages.")
-    outputs = _numbered(span.attributes, "llm.output_messages.")
+    inputs = numbered(span.attributes, "llm.input_messages.")
+    outputs = numbered(span.attributes, "llm.output_messages.")
     output = [part for each in outputs for part in _parts(each, "assistant")]
     hidden = any(_HIDDEN in each.values() for each in outputs)
-    schemas = _numbered(span.attributes, "llm.tools.")
+    schemas = numbered(span.attributes, "llm.tools.")
     declarations = mappings([structured(each.get("tool.json_schema")) for each in schemas])
     history = [part for each in inputs for part in _parts(each, string(each.get("message.role")))]
     return ModelStep(
@@ -60,7 +63,7 @@ def _model_step(span: Signal) -> ModelStep:
 
 
 def _parts(message: Json, role: str) -> list[Part]:
-    blocks = _numbered(message, "message.contents.")
+    blocks = numbered(message, "message.contents.")
     texts = [message.get("message.content")]
     texts += [
         block.get("message_content.text")
@@ -72,7 +75,7 @@ def _parts(message: Json, role: str) -> list[Part]:
     if role in ("tool", "function") or call_id:
         return [Result(call_id, text, string(message.get("message.name")))]
     # An instrumentor may write each call in both places.
-    entries = _numbered(message, "message.tool_calls.") or blocks
+    entries = numbered(message, "message.tool_calls.") or blocks
     calls = [
         _call(each.get("tool_call.id"), name, each.get("tool_call.function.arguments"))
         for each in entries
@@ -102,7 +105,7 @@ def _tool_step(span: Signal) -> ToolStep:
         is_error = message.get("status") == "error"
     return ToolStep(
         signal=span,
-        tool=span.text("tool.name"),
+        tool=_as_the_model_names_it(span),
         call_id=call_id,
         arguments=arguments,
         result=result,
@@ -111,14 +114,11 @@ def _tool_step(span: Signal) -> ToolStep:
     )
 
 
-def _numbered(attributes: Json, prefix: str) -> list[Json]:
-    """`prefix0.name` and `prefix1.name` as two entries, each with `name`."""
-    entries: dict[str, Json] = defaultdict(dict)
-    for key, value in attributes.items():
-        if key.startswith(prefix):
-            number, _, name = key.removeprefix(prefix).partition(".")
-            entries[number][name] = value
-    return [entries[number] for number in sorted(entries, key=lambda each: (len(each), each))]
+def _as_the_model_names_it(span: Signal) -> str:
+    """CrewAI offers "Refund Order" as `refund_order`. No provider allows a space in a name."""
+    name = span.text("tool.name")
+    is_crewai = span.name.endswith((".run", "._run", "._use"))
+    return to_snake("_".join(re.findall(r"[^\W_]+", name))) if is_crewai or " " in name else name
 
 
 FORMAT = SpanFormat(name="openinference", read_span=read_span)

@@ -1,10 +1,10 @@
-"""OTLP export requests, in protobuf or JSON, as flat lists of spans and log records."""
+"""OTLP export requests, in protobuf, as flat lists of spans and log records."""
 
-from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
-from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -13,65 +13,76 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from callproof_formats.errors import InputError
-from callproof_formats.json_values import parse_json
-from callproof_formats.parts import Json, mapping, mappings, string
-from callproof_formats.spans.steps import Signal
+from callproof_formats.json_values import LimitError
+from callproof_formats.parts import Json, mapping, string
+from callproof_formats.spans.steps import MAX_SIGNALS, Signal, check_count
 
 _Request = TypeVar("_Request", bound=Message)
-_ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
-_ID_HOLDERS = (
-    *("resourceSpans", "scopeSpans", "spans", "resource_spans", "scope_spans"),
-    *("resourceLogs", "scopeLogs", "logRecords", "resource_logs", "scope_logs", "log_records"),
-)
+_MAX_FIELDS = 1_000_000
 
 
-def read_spans(body: bytes, *, is_json: bool) -> list[Signal]:
+def read_spans(body: bytes) -> list[Signal]:
     """Raises `InputError`."""
     signals = []
-    for group in _decode(ExportTraceServiceRequest(), body, is_json).resource_spans:
+    for group in _decode(ExportTraceServiceRequest(), body).resource_spans:
         resource = _attributes(group.resource.attributes)
         signals += [_span(span, resource) for scope in group.scope_spans for span in scope.spans]
     return signals
 
 
-def read_logs(body: bytes, *, is_json: bool) -> list[Signal]:
+def read_logs(body: bytes) -> list[Signal]:
     """Raises `InputError`."""
     signals = []
-    for group in _decode(ExportLogsServiceRequest(), body, is_json).resource_logs:
+    for group in _decode(ExportLogsServiceRequest(), body).resource_logs:
         resource = _attributes(group.resource.attributes)
         signals += [_log(log, resource) for scope in group.scope_logs for log in scope.log_records]
     return signals
 
 
-def _decode(request: _Request, body: bytes, is_json: bool) -> _Request:
-    # The libraries' own messages quote the content, which has not been masked.
-    problem = f"not an OTLP {type(request).__name__} in {'JSON' if is_json else 'protobuf'}"
+def _decode(request: _Request, body: bytes) -> _Request:
     try:
-        if not is_json:
-            request.ParseFromString(body)
-            return request
-        document = parse_json(body.decode("utf-8-sig"))
-        if not isinstance(document, dict):
-            raise InputError(problem)
-        _ids_to_base64(document)
-        return json_format.ParseDict(document, request, ignore_unknown_fields=True)
-    except InputError:
-        raise
-    except (DecodeError, json_format.ParseError, ValueError, TypeError, OverflowError):
-        raise InputError(problem) from None
+        _refuse_if_crowded(memoryview(body))
+        request.ParseFromString(body)
+    except DecodeError:
+        # The library's own message quotes the content, which has not been masked.
+        raise InputError(f"not an OTLP {type(request).__name__} in protobuf") from None
+    return request
 
 
-def _ids_to_base64(node: Json) -> None:
-    """OTLP writes ids in hex, where protobuf's JSON has base64."""
-    for name, value in node.items():
-        if name in _ID_FIELDS and isinstance(value, str):
-            try:
-                node[name] = b64encode(bytes.fromhex(value)).decode()
-            except ValueError:
-                raise InputError(f"{name} must be in hex") from None
-        elif name in _ID_HOLDERS:
-            for child in mappings(value):
-                _ids_to_base64(child)
+def _refuse_if_crowded(body: memoryview) -> None:
+    """Before it is parsed: an empty span is two bytes here, and hundreds in memory."""
+    level = [body]
+    for _ in ("resources", "scopes", "records"):
+        found = islice((inner for outer in level for inner in _messages_in(outer)), MAX_SIGNALS + 1)
+        check_count(len(level := list(found)))
+    fields = (field for record in level for field in _messages_in(record))
+    if len(body) > 2 * _MAX_FIELDS and next(islice(fields, _MAX_FIELDS, None), None) is not None:
+        raise LimitError(f"one request holds more than {_MAX_FIELDS:,} attributes")
+
+
+def _messages_in(data: memoryview) -> Iterator[memoryview]:
+    """Its length-delimited fields. A string among them ends as soon as it stops making sense."""
+    at = 0
+    with suppress(IndexError):
+        while at < len(data):
+            tag, at = _varint(data, at)
+            if tag & 7 in (1, 5):
+                at += 8 if tag & 7 == 1 else 4
+                continue
+            size, at = _varint(data, at)
+            if tag & 7 == 2:
+                yield data[at : at + size]
+                at += size
+
+
+def _varint(data: memoryview, at: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 70, 7):
+        value |= (data[at] & 0x7F) << shift
+        at += 1
+        if data[at - 1] < 0x80:
+            break
+    return value, at
 
 
 def _span(span: Span, resource: Json) -> Signal:

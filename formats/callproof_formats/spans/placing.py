@@ -58,6 +58,10 @@ class Placer:
             ordered = sorted(steps, key=lambda step: step.signal.end_us)
             return [(step, self._place(step)) for step in ordered]
 
+    def place_of(self, trace_id: str) -> Place | None:
+        with self._lock:
+            return self._traces.get(trace_id)
+
     def _learn_name(self, signal: Signal) -> None:
         if name := _own_name(signal):
             self._names.put((signal.trace_id, signal.span_id), name)

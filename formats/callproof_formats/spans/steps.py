@@ -1,11 +1,19 @@
 """What a span or a log record says, whichever convention it follows."""
 
+import base64
+import hashlib
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from callproof_formats.json_values import parse_json
+from callproof_formats.json_values import LimitError, parse_json
 from callproof_formats.parts import AssistantText, Call, Json, Part, Result, Tool, UserText
+
+MAX_SIGNALS = 50_000
+_HEX = re.compile("[0-9a-fA-F]+").fullmatch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,3 +107,31 @@ def structured(value: Any) -> Any:
         return parse_json(value)
     except ValueError:
         return None
+
+
+def numbered(attributes: Json, prefix: str) -> list[Json]:
+    """`prefix0.name` and `prefix1.name` as two entries, each with `name`."""
+    entries: dict[str, Json] = defaultdict(dict)
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            number, _, name = key.removeprefix(prefix).partition(".")
+            entries[number][name] = value
+    return [entries[number] for number in sorted(entries, key=lambda each: (len(each), each))]
+
+
+def hex_id(written: object, digits: int) -> str:
+    """From hex or base64. Any other id is hashed to that length, and none is empty."""
+    text = str(written or "").removeprefix("0x")
+    if not text.strip("0"):
+        return ""
+    if len(text) <= digits and _HEX(text):
+        return text.lower().zfill(digits)
+    with suppress(ValueError):
+        if len(decoded := base64.b64decode(text, validate=True).hex()) == digits:
+            return decoded
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:digits]
+
+
+def check_count(signals: int) -> None:
+    if signals > MAX_SIGNALS:
+        raise LimitError(f"one request holds more than {MAX_SIGNALS:,} spans or log records")

@@ -133,7 +133,8 @@ def values_of(schema):
 
 
 def consumed_from(topic):
-    record = values_of(current_schema(topic)).map(lambda fields: fields | {"type": topic})
+    shown = {"type": topic, "retracted": False}
+    record = values_of(current_schema(topic)).map(lambda fields: fields | shown)
     return st.builds(Consumed, st.just(topic), st.just(0), st.just(0), _SIMPLE["long"], record)
 
 

@@ -58,7 +58,7 @@ def test_a_line_cut_short_anywhere_costs_only_itself(tmp_path):
         path.write_text(f"{whole[:length]}\n{CLEAN}{whole[:length]}\n{whole[:length]}\n{CLEAN}")
         problems = []
         assert [each.id for each in read_files([path], problems.append)] == ["a", "b"] * 2
-        assert [each.split(":")[1] for each in problems] == ["1", "4", "5"], length
+        assert [each.source.split(":")[1] for each in problems] == ["1", "4", "5"], length
 
 
 @pytest.mark.parametrize(
@@ -71,12 +71,6 @@ def test_a_line_cut_short_anywhere_costs_only_itself(tmp_path):
         (b'{"messages": "hi"}', "`messages` must be a list"),
         (b'{"id": {}, "messages": []}', "`id` must be"),
         (b'{"tools": 3, "messages": []}', "`tools` must be"),
-        (b'{"messages": [7]}', "message 0: expected an object"),
-        (b'{"messages": [{"role": "bot"}]}', "message 0: `role` must be one of"),
-        (b'[{"role": "user", "content": 7}]', "message 0: `content` must be"),
-        (b'[{"role": "assistant", "tool_calls": [{"id": "c"}]}]', "a call names no tool"),
-        (b'[{"role": "assistant", "content": [{"toolUse": {}}]}]', "none of the supported"),
-        (b'[{"role": "tool", "content": [{"type": "tool-result"}]}]', "none of the supported"),
         (b'{"type": "tool-request", "event_id": "e"}', "conversation_id: Field required"),
         (b"[" * 101 + b"]" * 101, "nested deeper than 100 levels"),
         (b"[" * 100_000, "nested deeper than 100 levels"),
@@ -89,6 +83,24 @@ def test_a_bad_line_is_named_and_the_rest_is_read(tmp_path, bad, cause):
     (problem,) = [line for line in done.stderr.splitlines() if "runs.jsonl" in line]
     assert "runs.jsonl:3: " in problem
     assert cause in problem
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (7, "expected an object"),
+        ({"role": "bot"}, "`role` must be one of"),
+        ({"role": "user", "content": 7}, "`content` must be"),
+        ({"role": "assistant", "tool_calls": [{"id": "c"}]}, "a call names no tool"),
+        ({"role": "assistant", "content": [{"type": "new_use", "input": {"a": "b"}}]}, "new_use"),
+    ],
+)
+def test_a_message_that_cannot_be_read_is_named_and_accuses_nobody(tmp_path, bad, cause):
+    asked, claim = MESSAGES
+    done = audit(tmp_path, lines(A, {"id": "c", "messages": [asked, bad, claim]}, B))
+    assert (done.exit_code, ids(done)) == (2, ["a", "b"])
+    assert "runs.jsonl:2: message 1: " in done.stderr
+    assert cause in done.stderr
 
 
 def test_a_mistake_in_an_indented_file_is_reported_once_with_its_line(tmp_path):
