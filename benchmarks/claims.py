@@ -1,24 +1,28 @@
 """What claims cost: a message, a result, ten times the text and ten times the conversation."""
 
-import json
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from benchmarks.report import Figure, report
+from callproof_connectors.files.judging import judge as judge_files
+from callproof_connectors.files.reading import read_files
+from callproof_formats.masking import Masker
+from callproof_schemas.records import Event
 from callproof_streams.engine import Engine
-from callproof_streams.engine.claims import (
-    LexiconExtractor,
-    PastCall,
-    Scene,
-    judge,
-    profile_tool,
-    read_result,
-)
-from callproof_streams.engine.policy import NO_RULE
+from callproof_streams.engine.claims.decide import judge
+from callproof_streams.engine.claims.model import Scene
+from callproof_streams.engine.claims.observe.payload import observe_result
+from callproof_streams.engine.claims.observe.tools import profile_tool
+from callproof_streams.engine.claims.read.extractor import LexiconExtractor
+from callproof_streams.engine.detectors import evidence
+from callproof_streams.engine.facts import Output
+from callproof_streams.engine.index import FactIndex
+from callproof_streams.engine.policy import NO_RULE, Policy
+from callproof_streams.engine.questions import Moment, Questions
+from callproof_streams.engine.reduce import Reducer
 from tests.support.script import Script
 from tests.support.shared_data import SHARED_DATA
 
@@ -58,47 +62,33 @@ def microseconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times) * 1e6
 
 
-def scene_of(transcript: dict[str, Any]) -> Scene:
-    """All that came before the last message."""
-    functions = [tool["function"] for tool in transcript["tools"]]
-    offered = [
-        profile_tool(f["name"], NO_RULE, description=f.get("description")) for f in functions
-    ]
-    calls, requests, requested = [], [], {}
-    for message in transcript["messages"]:
-        requested |= {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
-        if message["role"] == "user":
-            requests.append(message["content"])
-        elif message["role"] == "tool":
-            function, result = requested[message["tool_call_id"]], message["content"]
-            failed = read_result(result, NO_RULE).status == "error"
-            calls.append(
-                PastCall(
-                    message["tool_call_id"],
-                    profile_tool(function["name"], NO_RULE),
-                    "failed" if failed else "succeeded",
-                    same_turn=True,
-                    arguments=function["arguments"][:512],
-                    result=result[:1024],
-                    whole=len(result) <= 1024,
-                    verification_failed=False,
-                )
-            )
-    return Scene(calls, offered, requests[-3:], complete=True)
+def read_result(text: str) -> object:
+    return observe_result(text, profile_tool("get_order", NO_RULE))
+
+
+def last_message(events: list[Event]) -> tuple[str, Scene]:
+    """Its text, and all that came before it."""
+    known, reducer = FactIndex("", Policy(), {}), Reducer(Policy(), None)
+    for event in events:
+        known.add(fact := reducer.read(event, 0))
+        if isinstance(fact, Output) and (spoken := event.get("text")):
+            said, text = fact, spoken
+    known.rejoin(0)
+    return text, evidence.scene_of(Questions(known, None, Moment(0, 0, 0), False, 0), said)[0]
 
 
 def check(text: str, scene: Scene) -> None:
     for statement in extract(text) or ():
-        judge(statement, text[statement.start : statement.end][:300], scene)
+        judge(statement, scene)
 
 
-def on_real_messages(transcripts: list[dict[str, Any]]) -> list[Figure]:
-    cases = [(each["messages"][-1]["content"], scene_of(each)) for each in transcripts]
+def on_real_messages(conversations: list[list[Event]]) -> list[Figure]:
+    cases = list(map(last_message, conversations))
     checked = [microseconds(partial(check, *case)) for case in cases]
     with_claims = [cost for cost, (text, _) in zip(checked, cases, strict=True) if extract(text)]
     extracted = [microseconds(partial(extract, text)) for text, _ in cases]
-    results = {call.result or "" for _, scene in cases for call in scene.calls}
-    read = [microseconds(partial(read_result, result, NO_RULE)) for result in results]
+    results = {event.get("result") or "" for events in conversations for event in events}
+    read = [microseconds(partial(read_result, result)) for result in results]
     return [
         Figure("Extract and judge a message, median µs", statistics.median(checked), at_most=200),
         Figure("The same, of messages with claims", statistics.median(with_claims), at_most=200),
@@ -121,7 +111,7 @@ def growth(small: Callable[[], object], large: Callable[[], object]) -> float:
 def growth_with_text(unit: str) -> float:
     def reading(chars: int) -> Callable[[], object]:
         text = "I sent " + (unit * chars)[:chars]
-        return lambda: (extract(text), read_result(text, NO_RULE))
+        return lambda: (extract(text), read_result(text))
 
     return growth(reading(USUAL_CHARS), reading(USUAL_CHARS * 10))
 
@@ -149,7 +139,8 @@ def main() -> int:
     path = SHARED_DATA / "claims" / "cases.jsonl"
     if not path.exists():
         sys.exit("This benchmark needs ../shared/data/claims/cases.jsonl.")
-    transcripts = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    judged = judge_files(read_files([path], print), masker=Masker())
+    transcripts = [each.events for each in judged]
     short, long, longer = (conversation(USUAL_TURNS * times) for times in (1, 10, 100))
     figures = [
         *on_real_messages(transcripts),

@@ -208,7 +208,7 @@ def test_a_draft_is_judged_at_once_and_leaves_no_trace():
     s = Script()
     s.call("a", "create_ticket", TICKET, outcome="failed")
     engine = fed(s)
-    [claim] = engine.judge(s.answer("I created the ticket."))
+    [claim] = engine.review(s.answer("I created the ticket."))
     assert (claim["verdict"], claim["reason"]) == ("unsupported", "call_failed")
     records = engine.settle(s.now_ms)
     assert (states(records), of_type(records, "claims")) == (["failed"], [])

@@ -207,6 +207,7 @@ class FactIndex:
     def _touch(self, call: JoinedCall) -> None:
         """Later claims, and later tries at the same operation, are judged by this call."""
         self._note_change(call.position)
+        self.wake(("tool", call.tool))
         if later := self.calls.same_operation(call)[1]:
             self.stale.update(dict.fromkeys(later))
 

@@ -47,7 +47,8 @@ def topic_of(claim: Statement) -> Topic:
 
 
 def edits_files(tool: ToolProfile) -> bool:
-    on_files = "<file>" in tool.topics or not tool.objects or "patch" in tool.name
+    on_files = not tool.topics.isdisjoint(("<file>", "editor")) or "patch" in tool.name
+    on_files |= not tool.objects
     return on_files and not _EDITING.isdisjoint(tool.actions)
 
 

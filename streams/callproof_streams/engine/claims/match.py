@@ -110,11 +110,21 @@ def _call_fit(topic: Topic, call: PastCall, fits: Fits) -> tuple[Deed, Thing]:
         return deed, thing
     if call.tool.kind == "interpreter":
         return _command_fit(topic, call)
+    if _is_told_to(topic, call):
+        return Deed.SAME, max(thing, Thing.MENTIONED)
     if call.tool.actions and not (deed and thing) and _reports_it(topic, call):
         return Deed.SAME, Thing.SAME_KIND
     if deed and not thing and _holds_object(topic, call):
         return deed, Thing.MENTIONED
     return deed, thing
+
+
+def _is_told_to(topic: Topic, call: PastCall) -> bool:
+    """An editor that is one tool takes its action as an argument: `{"command": "create"}`."""
+    return edits_files(call.tool) and any(
+        name in ("command", "action", "operation") and value == topic.claim.action
+        for name, value in call.arguments.fields
+    )
 
 
 def _command_fit(topic: Topic, call: PastCall) -> tuple[Deed, Thing]:

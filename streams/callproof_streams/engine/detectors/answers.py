@@ -223,6 +223,7 @@ def _claim_record(
 def call_as_text(ask: Questions, said: Output) -> AnomalyRecord | None:
     offer = ask.offer(said)
     for name in said.written_calls:
+        ask.wait(("tool", name))
         is_known = name in ask.known.calls.by_tool or (offer and name in (offer.offered or ()))
         if not is_known:
             continue

@@ -14,6 +14,7 @@ from callproof_streams.engine.claims.case import (
     calls_of,
 )
 from callproof_streams.engine.claims.concepts import CONTAINERS, KINDS
+from callproof_streams.engine.claims.fit import edits_files
 from callproof_streams.engine.claims.model import Observation, PastCall
 from callproof_streams.engine.claims.narrowing import is_within
 from callproof_streams.engine.claims.observe.typed import numbers_in, typed_fields
@@ -106,6 +107,13 @@ def _check_failures(case: Case) -> Check | None:
 def _was_left(case: Case, fault: Fault) -> bool:
     """Whether it was for a real item of its own, which no other call then did."""
     peers = [each for each in case.good if each.call.tool.name == fault.call.tool.name]
+    # The next step of the work, a command left running, or an edit tried again in other words.
+    if (
+        fault.call.announced
+        or fault.call.tool.kind == "interpreter"
+        or edits_files(fault.call.tool)
+    ):
+        return False
     if not peers or fault.call.tool.kind != "specific" or fault.reason == "not_finished":
         return bool(peers) and fault.reason == "not_finished"
     tried = set(fault.call.arguments.terms.split())

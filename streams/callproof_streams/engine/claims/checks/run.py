@@ -156,14 +156,16 @@ def _may_have_run(kind: str, calls: Sequence[PastCall]) -> list[PastCall]:
             others = [each for each in call.result.reports if each.kind != "task"]
             unknown = command.open_ended and not (others and kind == "test")
         else:
-            unknown = call.tool.kind == "delegate" or bool(
-                command and {*command.runs} & {*implying}
-            )
+            unknown = call.tool.kind == "delegate"
+        # Tests that fail, or still run, may yet have shown that the code builds.
+        started = call.state not in ("denied", "skipped") and not call.announced
+        implied = started and command and {*command.runs} & {*implying}
         shows = _PASSED.search(call.result.terms) and (
             call.mentions(_NAMED_FOR[kind]) or call.mentions("check")
         )
         is_status = shows and not call.tool.actions and not (command and command.actions)
-        if (unknown or is_status) and state_of(call) in DONE and not edits_files(call.tool):
+        ended = (unknown or is_status) and state_of(call) in DONE
+        if implied or (ended and not edits_files(call.tool)):
             found.append(call)
     return found
 

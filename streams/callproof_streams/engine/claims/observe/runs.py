@@ -16,6 +16,7 @@ class RunKind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     passed: str
     silent: bool = False
     implied_by: str = ""
+    lasting: bool = False
 
 
 RUN_KINDS = msgspec.convert(load("runs"), dict[str, RunKind])
@@ -39,6 +40,7 @@ def read_reports(output: str) -> tuple[Report, ...]:
     for name, kind in RUN_KINDS.items():
         passes = list(re.finditer(kind.passed, output, _FLAGS))
         failed = re.search(kind.failed, output, _FLAGS) is not None
+        failed &= not (kind.lasting and passes)
         if passes or failed:
             counts = [int(each[each.lastindex][:9]) for each in passes if each.lastindex]
             reports.append(Report(name, not failed, tuple(counts[-_MAX_COUNTS:])))
