@@ -18,11 +18,12 @@ class _Entry(NamedTuple):
 
 _COMMANDS = {
     "alerts": _Entry("Evaluate alert rules and deliver the alerts.", "server"),
-    "audit": _Entry("Judge transcript or event files, with no servers."),
+    "audit": _Entry("Judge logs, traces or events, with no servers."),
     "canary": _Entry("Prove, again and again, that events get through.", "server"),
     "demo": _Entry("Run the whole pipeline on an embedded broker.", "all"),
     "erase": _Entry("Erase a conversation or a subject from ClickHouse.", "server"),
     "gateway": _Entry("Take OTLP spans and JSON events over HTTP.", "server"),
+    "hook": _Entry("Send a coding agent back when its answer is unsupported."),
     "migrate": _Entry("Create or upgrade the ClickHouse tables.", "server"),
     "policy": _Entry("Check a policy file, or draft one."),
     "replay": _Entry("Publish transcript or event files to Kafka."),
