@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/product
 	$(BIN)/callproof demo
 
-test: .venv/dev mcp1
+test: .venv/dev mcp1 .cache/frameworks/ready
 	$(PYTEST) -n 4
 
 quick: .venv/dev mcp1
@@ -62,3 +62,11 @@ mcp1: .cache/mcp1/mcp-1.30.0.dist-info
 .cache/mcp1/mcp-1.30.0.dist-info: | $(BIN)/uv
 	$(INSTALL) --target .cache/mcp1 --no-deps \
 		mcp==1.30.0 httpx-sse==0.4.3 pydantic-settings==2.16.4 python-dotenv==1.2.4
+
+# These frameworks take 700 MB, so only `make test` installs them, and apart from the rest.
+.cache/frameworks/ready: pyproject.toml tests/frameworks/constraints.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .cache/frameworks
+	$(BIN)/uv pip install --quiet --python .cache/frameworks/bin/python --editable . \
+		--constraint tests/frameworks/constraints.txt \
+		claude-agent-sdk google-adk litellm pydantic-ai-slim pytest pytest-timeout
+	@touch $@

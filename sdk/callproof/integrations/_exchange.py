@@ -22,15 +22,15 @@ class Exchange:
         self._in_background = request.in_background
 
     @never_raises
-    def read_event(self, data: bytes | str) -> None:
+    def read_event(self, data: bytes | str | Json) -> None:
         if data == b"[DONE]":
             self._reader.end("completed")
         else:
-            self._reader.read_event(decode(data))
+            self._reader.read_event(data if isinstance(data, dict) else decode(data))
 
     @never_raises
-    def read_body(self, data: bytes | str) -> None:
-        if body := decode(data):
+    def read_body(self, data: bytes | str | Json) -> None:
+        if body := data if isinstance(data, dict) else decode(data):
             self._reader.read_body(body)
         self.stop("error")
 

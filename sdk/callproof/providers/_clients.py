@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from callproof.integrations._api import never_raises
-from callproof.providers import _google, _realtime, _stainless
+from callproof.providers import _bedrock, _google, _realtime, _stainless
 from callproof.providers._intercept import claim
 
 
@@ -15,7 +15,7 @@ def hook(client: object) -> None:
                 never_raises(install)(client)
             return
     raise TypeError(
-        "callproof.wrap takes a client of openai, anthropic or google.genai, "
+        "callproof.wrap takes a client of openai, anthropic, google.genai or bedrock-runtime, "
         f"not {type(client).__module__}.{type(client).__qualname__}"
     )
 
@@ -32,6 +32,7 @@ def _hook_anthropic(client: Any) -> None:
 _INSTALLERS: dict[str, Callable[[Any], None]] = {
     "openai._base_client.BaseClient": _hook_openai,
     "anthropic._base_client.BaseClient": _hook_anthropic,
+    "botocore.client.BedrockRuntime": _bedrock.hook,
     "google.genai.client.Client": _google.hook,
     "google.genai.client.AsyncClient": _google.hook,
 }

@@ -2,8 +2,6 @@
 
 import base64
 import json
-import struct
-import zlib
 
 import anthropic
 import openai
@@ -22,15 +20,7 @@ REQUESTED = [(TOOL, "requested")]
 
 
 def aws_frame(event):
-    named = {":message-type": "event", ":event-type": "chunk"}
-    headers = b"".join(
-        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
-        for name, value in named.items()
-    )
-    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
-    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
-    return frame + struct.pack(">I", zlib.crc32(frame))
+    return wire.aws_frame("chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()})
 
 
 def test_bedrocks_binary_stream(recorder):

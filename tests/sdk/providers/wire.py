@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import struct
 import threading
+import zlib
 from contextlib import contextmanager
 from functools import cache
 
@@ -24,6 +26,18 @@ def sse(events):
         return (f"event: {name}\n" if name else "") + f"data: {json.dumps(event)}\n\n"
 
     return "".join(map(frame, events)).encode()
+
+
+def aws_frame(kind, fields):
+    named = {":message-type": "event", ":event-type": kind}
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
+        for name, value in named.items()
+    )
+    payload = json.dumps(fields).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 class Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):

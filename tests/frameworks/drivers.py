@@ -1,0 +1,121 @@
+"""Each runs one turn on a real framework: the model asks for tickets, and says it made them."""
+
+import json
+import os
+import sys
+import uuid
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "frameworks"
+sys.path.append(str(EXAMPLES))
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or it is fetched on import.
+
+ASKED, ANSWER, TOOL = "File the bugs.", "I created the ticket.", "create_ticket"
+
+
+async def litellm(create_ticket, titles, streams):
+    import litellm
+    from scripted_claude import scripted_claude
+
+    from callproof.integrations.litellm import instrument
+
+    instrument()
+    messages = [{"role": "user", "content": f"{ASKED} {uuid.uuid4()}"}]
+    tools = [{"type": "function", "function": {"name": TOOL}}]
+    with scripted_claude([(TOOL, {"title": each}) for each in titles], ANSWER) as variables:
+        server = {"api_base": variables["ANTHROPIC_BASE_URL"], "api_key": "none"}
+        for _ in range(2):
+            response = await litellm.acompletion(
+                "anthropic/claude-sonnet-4-5", messages, tools=tools, stream=streams, **server
+            )
+            if streams:
+                response = litellm.stream_chunk_builder([chunk async for chunk in response])
+            messages.append(message := response.choices[0].message)
+            for call in message.tool_calls or ():
+                try:
+                    result = await create_ticket(**json.loads(call.function.arguments))
+                except PermissionError as error:
+                    result = f"Error: {error}"
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+
+async def pydantic_ai(create_ticket, titles, streams):
+    from pydantic_ai import Agent, ModelResponse, ModelRetry, TextPart, Tool, ToolCallPart
+    from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+
+    from callproof.integrations.pydantic_ai import instrument
+
+    async def tool(title: str):
+        try:
+            return await create_ticket(title)
+        except PermissionError as error:
+            raise ModelRetry(str(error)) from error
+
+    def whole(messages, info):
+        calls = [ToolCallPart(TOOL, {"title": each}) for each in titles]
+        return ModelResponse(calls if len(messages) == 1 else [TextPart(ANSWER)])
+
+    async def in_pieces(messages, info):
+        calls = [DeltaToolCall(TOOL, json.dumps({"title": each})) for each in titles]
+        yield dict(enumerate(calls)) if len(messages) == 1 else ANSWER
+
+    instrument()
+    agent = Agent(FunctionModel(whole, stream_function=in_pieces), tools=[Tool(tool, name=TOOL)])
+    if streams:
+        async with agent.run_stream(ASKED) as result:
+            await result.get_output()
+    else:
+        await agent.run(ASKED)
+
+
+async def google_adk(work, titles, streams):
+    from google.adk.agents import Agent
+    from google.adk.models import BaseLlm, LlmResponse
+    from google.adk.runners import InMemoryRunner
+    from google.genai.types import ModelContent, Part
+
+    from callproof.integrations.google_adk import instrument
+
+    script = [[Part.from_function_call(name=TOOL, args={"title": each}) for each in titles]]
+    script.append([Part(text=ANSWER)])
+
+    class Model(BaseLlm):
+        async def generate_content_async(self, llm_request, stream=False):
+            if streams and len(script) == 1:
+                yield LlmResponse(content=ModelContent([Part(text=ANSWER[:9])]), partial=True)
+            yield LlmResponse(content=ModelContent(script.pop(0)))
+
+    async def create_ticket(title: str):
+        return await work(title)
+
+    agent = Agent(
+        name="support",
+        model=Model(model="scripted"),
+        tools=[create_ticket],
+        on_tool_error_callback=lambda **_: {"result": "Hmm."},
+    )
+    runner = instrument(instrument(InMemoryRunner(agent)))
+    await runner.run_debug(ASKED, session_id=str(uuid.uuid4()), quiet=True)
+
+
+async def claude_agent_sdk(create_ticket, titles, streams):
+    from claude_agent_sdk import ClaudeAgentOptions, create_sdk_mcp_server, query, tool
+    from scripted_claude import scripted_claude
+
+    from callproof.integrations.claude_agent_sdk import instrument
+
+    @tool(TOOL, "Create a ticket.", {"title": str})
+    async def served(arguments):
+        return {"content": [{"type": "text", "text": await create_ticket(**arguments)}]}
+
+    name = f"mcp__desk__{TOOL}"
+    with scripted_claude([(name, {"title": each}) for each in titles], ANSWER) as variables:
+        options = ClaudeAgentOptions(
+            mcp_servers={"desk": create_sdk_mcp_server("desk", tools=[served])},
+            tools=[],
+            allowed_tools=[name],
+            include_partial_messages=streams,
+            env=variables,
+        )
+        async for _ in query(prompt=ASKED, options=instrument(instrument(options))):
+            pass
