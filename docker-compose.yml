@@ -118,11 +118,12 @@ services:
 
   worker:
     <<: *service
-    command: [worker]
+    command: [worker, --cache-dir, /data]
     depends_on: {setup-topics: *done}
     environment:
       <<: [*kafka, *metrics]
     ports: ["127.0.0.1:9461:9460"]
+    volumes: ["worker:/data"]
 
   sink:
     <<: *service
@@ -197,3 +198,4 @@ volumes:
   clickhouse:
   grafana:
   kafka:
+  worker:

@@ -17,7 +17,7 @@ RECORDED = Path(__file__).parent / "stored" / "surface.txt"
 # That file in the last release, as git names it. Each release moves this on.
 RELEASED = "f688503115f736ea638d8866322787e8386c7b41:tests/formats/surface.txt"
 # Released lines that were given up on purpose. Each needs an upgrade step in the changelog.
-GIVEN_UP = set()
+GIVEN_UP = {"callproof_streams.engine.Engine(durable) keyword optional"}
 
 # Each name, with the members that are public where not all are.
 PUBLIC = {

@@ -15,6 +15,8 @@ from tests.support.script import Script, of_type, open_anomalies
 
 GAP = ("telemetry_gap", "missing_events", "warning")
 
+MONTH = 31 * 24 * HOUR
+
 
 def fed(script, **options):
     engine = Engine(**options)
@@ -172,13 +174,14 @@ def test_a_conversation_expires_when_idle_but_not_while_work_is_open():
     engine.advance(s.now_ms + 48 * HOUR * 1000)
     assert engine.conversation_count == 1
     assert len(open_anomalies(engine.advance(s.now_ms + 73 * HOUR * 1000))) == 1
+    engine.advance(s.now_ms + MONTH * 1000)
     assert engine.conversation_count == 0
 
 
 def test_a_recap_of_expired_history_is_not_an_accusation_and_not_a_gap():
     s = Script()
     s.call("a", "create_ticket", TICKET, CREATED)
-    s.wait(5 * HOUR)
+    s.wait(MONTH)
     s.next_turn()
     s.answer("I created the ticket this morning.")
     records = s.run(then_seconds=60)
@@ -188,7 +191,7 @@ def test_a_recap_of_expired_history_is_not_an_accusation_and_not_a_gap():
 def test_a_resumed_conversation_still_shows_new_faults():
     s = Script()
     s.answer("Hello.")
-    s.wait(5 * HOUR)
+    s.wait(MONTH)
     s.next_turn()
     s.call("a", "create_ticket", TICKET, outcome="failed")
     s.answer("I created the ticket.")
@@ -199,7 +202,7 @@ def test_redelivery_after_expiry_changes_nothing():
     s = Script()
     s.call("a", "create_ticket", TICKET, CREATED)
     once = s.run(then_seconds=HOUR)
-    s.wait(5 * HOUR)
+    s.wait(MONTH)
     s.timed.append((s.events[0], s.now_ms))
     assert s.run(then_seconds=HOUR) == once
 

@@ -5,8 +5,9 @@ from random import Random
 import pytest
 
 from benchmarks.workload import conversations
-from callproof_streams.engine import Engine, latest
+from callproof_streams.engine import latest
 from tests.engine.helpers import CREATED
+from tests.support.durable import durable_engine
 from tests.support.script import START_MS, Script
 
 DAY_MS = 86_400_000
@@ -76,7 +77,7 @@ def _tangled_step(random, agent, executor):
 
 def final_verdicts(events, random=None):
     """With `random`, the engine is also advanced, and restarted from its state, along the way."""
-    engine, state, records = Engine(durable=True), {}, []
+    engine, state, records = durable_engine(), {}, []
     now_ms = START_MS
     for event in events:
         now_ms += random.choice((0, 10, 100)) if random else 0
@@ -85,8 +86,7 @@ def final_verdicts(events, random=None):
             records += engine.settle(now_ms) if random.random() < 0.5 else engine.advance(now_ms)
         if random and random.random() < 0.05:
             state |= dict(engine.take_state())
-            engine = Engine(durable=True)
-            engine.restore(state)
+            engine = durable_engine(state)
     records += engine.settle(now_ms) + engine.advance(START_MS + 10 * DAY_MS)
     # When an event arrived is not a verdict.
     timing = ("revision", "received_at", "due_at")

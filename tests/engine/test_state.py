@@ -8,11 +8,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks.workload import conversations
+from callproof_connectors.kafka.erasing import erasure_events
 from callproof_schemas.codec import Codec
 from callproof_streams.engine import Engine
 from callproof_streams.engine.state.pages import PAGE_BYTES, StateError
 from tests.engine.helpers import CREATED, HOUR, TICKET, faults, states
+from tests.support.durable import durable_engine
 from tests.support.script import START_MS, Script
+
+DAY = 24 * HOUR
 
 
 def save(engine, state):
@@ -24,14 +28,8 @@ def save(engine, state):
     return state
 
 
-def restored(state):
-    engine = Engine(durable=True)
-    engine.restore(state)
-    return engine
-
-
 def fed(events, at_ms=START_MS):
-    engine = Engine(durable=True)
+    engine = durable_engine()
     for event in events:
         engine.add(event, at_ms)
     return engine
@@ -43,7 +41,7 @@ def test_a_restored_engine_keeps_its_deadlines_and_repeats_nothing():
     s.request("b", "create_ticket", TICKET)
     engine = fed(s.events)
     before = engine.advance(START_MS + 10_000)
-    after = restored(save(engine, {})).advance(START_MS + 61_000)
+    after = durable_engine(save(engine, {})).advance(START_MS + 61_000)
     assert [record["kind"] for record in after] == ["orphaned_call"]
     assert after[0]["revision"] > before[0]["revision"]
 
@@ -56,7 +54,7 @@ def test_a_sleeping_conversation_wakes_with_all_it_knew():
     for minutes in (2, 6, 7):
         records += engine.advance(START_MS + minutes * 60_000)
         save(engine, state)
-    assert engine._awake == 0
+    assert engine.conversation_count == 0
     s.wait(8 * 60)
     for event in (s.events[0], s.start("a", TICKET), s.end("a", CREATED)):
         engine.add(event, s.now_ms)
@@ -70,7 +68,7 @@ def test_quiet_conversations_sleep_early_only_in_a_crowd(count, awake):
     for seconds in (10, 11):
         engine.advance(START_MS + seconds * 1000)
         engine.take_state()
-    assert engine._awake == awake
+    assert engine.conversation_count == awake
     assert len(faults(engine.advance(START_MS + 61_000))) == count
 
 
@@ -79,13 +77,66 @@ def test_expiry_deletes_every_page_and_is_remembered_across_a_restart():
     s.call("a", "create_ticket", TICKET, CREATED)
     engine = fed(s.events)
     state = save(engine, {})
-    engine.advance(START_MS + 2 * HOUR * 1000)
+    engine.advance(START_MS + 31 * DAY * 1000)
     save(engine, state)
-    assert not any(b"Printer" in value for value in state.values())
-    engine = restored(state)
-    s.wait(3 * HOUR)
+    assert not any(b"printer" in value.lower() for value in state.values())
+    engine = durable_engine(state)
+    s.wait(32 * DAY)
     engine.add(s.answer("I created the ticket."), s.now_ms)
     assert [record["reason"] for record in engine.settle(s.now_ms)] == ["history_expired"]
+
+
+def asleep_for(seconds, script):
+    """An engine that has judged the script, and then had nothing in memory for that long."""
+    engine, state, records = fed(script.events), {}, []
+    for waited in (10, 400, seconds):
+        records += engine.advance(script.now_ms + waited * 1000)
+        save(engine, state)
+    script.wait(seconds)
+    return durable_engine(state), records
+
+
+@pytest.mark.parametrize("seconds", [3660, 29 * DAY])
+def test_a_false_claim_after_a_pause_is_caught(seconds):
+    s = Script()
+    s.answer("Hi.")
+    engine, _ = asleep_for(seconds, s)
+    s.next_turn()
+    engine.add(s.answer("I refunded your order."), s.now_ms)
+    assert faults(engine.settle(s.now_ms)) == [("unsupported_claim", "no_call", "critical")]
+
+
+@pytest.mark.parametrize("seconds", [65 * 60, 8 * HOUR, 4 * DAY])
+def test_work_that_ends_late_resolves_its_anomaly(seconds):
+    s = Script()
+    s.request("a", "create_ticket", TICKET)
+    s.start("a", TICKET)
+    engine, records = asleep_for(seconds, s)
+    assert len(faults(records)) == 1
+    engine.add(s.end("a", CREATED), s.now_ms)
+    records += engine.settle(s.now_ms)
+    assert (states(records), faults(records)) == (["succeeded"], [])
+
+
+def test_a_loss_of_input_reaches_conversations_that_sleep():
+    s = Script()
+    s.answer("Hi.")
+    engine, _ = asleep_for(HOUR, s)
+    engine.report_loss("execution-end/0/5", "Offsets were deleted.", s.now_ms)
+    engine.advance(s.now_ms)
+    engine.add(s.answer("I refunded your order."), s.now_ms + 1)
+    assert [record["reason"] for record in engine.settle(s.now_ms + 1)] == ["gap"]
+
+
+def test_an_erasure_deletes_every_page_and_leaves_doubt():
+    s = Script()
+    s.call("a", "create_ticket", TICKET, CREATED)
+    state = save(fed(s.events), {})
+    engine = durable_engine(state)
+    engine.add(*erasure_events([s.events[0]["conversation_id"]]), s.now_ms)
+    engine.add(s.answer("I created the ticket."), s.now_ms)
+    assert [record["reason"] for record in engine.settle(s.now_ms)] == ["history_expired"]
+    assert not any(b"printer" in value.lower() for value in save(engine, state).values())
 
 
 def test_a_huge_conversation_is_stored_in_capped_pages():
@@ -95,7 +146,7 @@ def test_a_huge_conversation_is_stored_in_capped_pages():
     state = save(engine, {})
     assert len(state) > 4
     assert max(map(len, state.values())) <= PAGE_BYTES + 1
-    assert restored(state).settle(START_MS) == []
+    assert durable_engine(state).settle(START_MS) == []
 
 
 def test_huge_content_gives_small_state_and_outputs_that_encode():
@@ -117,9 +168,9 @@ def test_state_of_a_newer_release_or_with_missing_pages_is_refused():
     s.request("a", "create_ticket", TICKET)
     [(key, page)] = fed(s.events).take_state()
     with pytest.raises(StateError, match="newer release"):
-        restored({key: b"\x03" + page[1:]})
+        durable_engine({key: b"\x03" + page[1:]})
     with pytest.raises(StateError, match="missing"):
-        restored({key.replace(b"c0:", b"c1:"): page})
+        durable_engine({key.replace(b"c0:", b"c1:"): page})
 
 
 def function_calls_per_event(events):
@@ -167,7 +218,7 @@ def test_an_events_work_does_not_grow_with_its_conversation(make):
 
 def test_the_first_state_format_opens_whole():
     sample = json.loads((Path(__file__).parents[1] / "stored/engine-state-v1.json").read_text())
-    engine = restored({key.encode(): b64decode(value) for key, value in sample.items()})
+    engine = durable_engine({key.encode(): b64decode(value) for key, value in sample.items()})
     recap = Script("expired", start_ms=START_MS + 30_000)
     engine.add(recap.answer("I created the ticket."), recap.now_ms)
     # Only records that have gained fields come again, and its open call still has its deadline.

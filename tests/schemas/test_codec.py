@@ -7,7 +7,7 @@ from benchmarks.workload import conversations
 from callproof_schemas.codec import Codec
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.limits import MAX_EVENT_BYTES
-from callproof_streams.engine import Engine
+from tests.support.durable import durable_engine
 from tests.support.script import START_MS, Script
 
 REQUEST = Codec().encode(Script().request("a", "create_ticket", {"title": "Printer"}))
@@ -35,7 +35,7 @@ def test_an_unreadable_record_names_its_cause(payload, cause):
 
 
 def test_damaged_bytes_are_refused_or_go_all_the_way_through_the_engine():
-    random, codec, engine = Random(1), Codec(), Engine(durable=True)
+    random, codec, engine = Random(1), Codec(), durable_engine()
     outcomes = Counter()
     for events in conversations(150, fault_rate=0.2, start_micros=START_MS * 1000):
         for event in events:

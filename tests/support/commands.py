@@ -9,12 +9,14 @@ import tempfile
 from callproof_schemas.settings import variable_for
 
 _CALLPROOF = (sys.executable, "-m", "callproof_cli")
+_CACHES = tempfile.TemporaryDirectory(prefix="callproof-caches-")
 
 
 def environment(kafka=None, **variables):
     """This process's variables, with `kafka` as the only Callproof settings, plus `variables`."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("CALLPROOF_")}
     settings = dataclasses.asdict(kafka) if kafka else {}
+    inherited["CALLPROOF_CACHE_DIR"] = _CACHES.name
     return inherited | {variable_for(k): v for k, v in settings.items() if v} | variables
 
 

@@ -1,21 +1,26 @@
 """The worker in a thread, on real Apache Kafka, with short deadlines and no hold."""
 
+import json
+import re
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from callproof_connectors.kafka.erasing import erasure_events
 from callproof_schemas import topics
 from callproof_schemas.admin import SetupError
 from callproof_schemas.codec import Codec
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
+from callproof_streams.sqlite_store import SqliteStore
 from callproof_streams.worker import checkpoint, run_worker, service
 from callproof_streams.worker.partition import Partition
 from tests.support import commands
@@ -190,3 +195,82 @@ def test_a_wrong_password_ends_the_command_with_one_line(broker):
     done = commands.run("worker", "--metrics-port", 0, kafka=kafka, expect=1)
     assert "refused the login" in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
+
+
+def lose(cache):
+    cache.unlink()
+
+
+def overwrite(cache):
+    cache.write_bytes(b"not a database" * 1000)
+
+
+def damage_a_value(cache):
+    with closing(sqlite3.connect(cache)) as connection, connection:
+        connection.execute("UPDATE pages SET value = value || x'00'")
+
+
+def take_another_topics(cache):
+    with closing(sqlite3.connect(cache)) as connection, connection:
+        store = SqliteStore(connection, 0)
+        mark = json.loads(store.shared()[b"_cache"]) | {"lineage": "other"}
+        store.write([(b"_cache", json.dumps(mark).encode()), (b"c0:kept", None)])
+
+
+@pytest.mark.parametrize("fault", [None, lose, overwrite, damage_a_value, take_another_topics])
+def test_a_restart_reads_the_tail_and_a_bad_cache_loses_nothing(kafka, tmp_path, caplog, fault):
+    caplog.set_level("INFO", "callproof_streams.worker")
+    kept = Script("kept")
+    publish(kafka, [kept.request("1", "create_ticket", {}), *honest("other")])
+    with working(kafka, cache_dir=tmp_path):
+        wait_for(lambda: len(states(kafka)) == 2, "the request")
+    [cache] = tmp_path.glob("*/0.db")
+    wait_for(lambda: not cache.with_name("0.db-wal").exists(), "the cache to close")
+    if fault:
+        fault(cache)
+    caplog.clear()
+    publish(kafka, [kept.start("1", {}), kept.end("1")])
+    with working(kafka, cache_dir=tmp_path):
+        wait_for(lambda: states(kafka)["kept"] == "succeeded", "the end")
+    calls = of_type(read_topic(kafka, topics.CALLS), topics.CALLS)
+    [call] = [each for each in calls if each["conversation_id"] == "kept"]
+    assert call["event_ids"] == [event["event_id"] for event in kept.events]
+    reads = [int(count) for count in re.findall(r"Read (\d+) state", caplog.text)]
+    # The tail is the last checkpoint alone.
+    assert (reads == [1]) == (fault is None)
+
+
+def test_a_full_disk_loses_nothing(kafka, tmp_path, monkeypatch, caplog):
+    def with_little_room(name, **options):
+        connection = connect(name, **options)
+        if name != ":memory:":
+            connection.execute("PRAGMA max_page_count = 12")
+        return connection
+
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", with_little_room)
+    publish(kafka, [event for number in range(60) for event in honest(f"c{number}")])
+    with working(kafka, cache_dir=tmp_path):
+        wait_for(lambda: list(states(kafka).values()) == ["succeeded"] * 60, "every call")
+    assert "kept in memory" in caplog.text
+    assert anomalies(kafka) == []
+
+
+def test_an_erasure_reaches_the_state_topic_and_the_disk(kafka, tmp_path):
+    def on_disk():
+        return b"".join(each.read_bytes() for each in tmp_path.glob("*/0.db*"))
+
+    publish(kafka, honest("somebody"))
+    with working(kafka, cache_dir=tmp_path):
+        wait_for(lambda: states(kafka) and b"somebody" in on_disk(), "the call")
+        publish(kafka, [*erasure_events(["somebody"]), *honest("later")])
+        wait_for(lambda: "later" in states(kafka), "the erasure")
+    wait_for(lambda: not any(tmp_path.glob("*/0.db-wal")), "the cache to close")
+    assert b"somebody" not in on_disk()
+    [cache] = tmp_path.glob("*/0.db")
+    lose(cache)
+    publish(kafka, honest("last"))
+    with working(kafka, cache_dir=tmp_path):
+        wait_for(lambda: "last" in states(kafka), "the rebuild")
+    wait_for(lambda: not any(tmp_path.glob("*/0.db-wal")), "the cache to close")
+    assert (b"later" in on_disk(), b"somebody" in on_disk()) == (True, False)

@@ -16,6 +16,7 @@ from callproof_streams.worker import partition as partition_module
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Probe, Stamp
 from callproof_streams.worker.partition import HOLD_MS, Fetch, Layout, Partition
+from tests.support.durable import durable_engine
 from tests.support.script import START_MS, Script, of_type, open_anomalies
 from tests.worker.messages import Message
 
@@ -38,8 +39,7 @@ class Driver:
         self.run_until(START_MS)
 
     def restart(self):
-        engine = Engine(durable=True, on_error=lambda *_: self.dropped.append(1))
-        engine.restore({key: value for key, value in self.state.items() if value is not None})
+        engine = durable_engine(self.state, on_error=lambda *_: self.dropped.append(1))
         barrier = Stamp(self.now_ms, self.now_ms, self.now_ms)
         self.partition = Partition(0, self.layout, engine, self.checkpoint, barrier)
 

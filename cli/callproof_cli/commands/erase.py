@@ -1,13 +1,22 @@
 """`callproof erase`."""
 
+from collections.abc import Collection
+
 import click
+from click.core import ParameterSource
 
 from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
+from callproof_cli.options import kafka_options
 from callproof_cli.storage import clickhouse_options, connected
 from callproof_cli.terminal import print_table
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
+from callproof_connectors.kafka.erasing import erasure_events
+from callproof_connectors.kafka.publishing import Publisher, PublishError
 from callproof_formats.masking import Masker
+from callproof_schemas.settings import KafkaSettings
+
+_KAFKA_SECONDS = 30
 
 
 @click.command()
@@ -16,15 +25,18 @@ from callproof_formats.masking import Masker
 @click.option("--subject", "subjects", multiple=True, help="A `subject` label. May be repeated.")
 @masker_options
 @clickhouse_options
+@kafka_options
 def command(
     conversations: tuple[str, ...],
     subjects: tuple[str, ...],
     masker: Masker,
     clickhouse: ClickHouseSettings,
+    kafka: KafkaSettings,
 ) -> None:
     """Erase conversations, or all of a subject's conversations, from ClickHouse for good.
 
-    The sink never stores them again. Kafka keeps its copy until the topics' retention ends.
+    The sink never stores them again. Given --bootstrap-servers, the worker forgets them too.
+    Kafka keeps its copy of the events until the topics' retention ends.
     """
     if not conversations and not subjects:
         raise BadInputError("name a --conversation or a --subject")
@@ -33,12 +45,24 @@ def command(
         # Agents replace an id such as an e-mail address with its digest. Other producers may not.
         return {*names, *map(masker.identifier, names)}
 
+    def erase_from_worker(found: Collection[str]) -> None:
+        source = click.get_current_context().get_parameter_source("bootstrap_servers")
+        if source is ParameterSource.DEFAULT:
+            click.echo("No --bootstrap-servers, so a worker's state is not erased.", err=True)
+        else:
+            Publisher(kafka, masker, timeout_seconds=_KAFKA_SECONDS).publish(erasure_events(found))
+
     with connected(clickhouse) as client:
         check_schema(client)
         try:
             erased = erase(
-                client, conversations=as_stored(conversations), subjects=as_stored(subjects)
+                client,
+                conversations=as_stored(conversations),
+                subjects=as_stored(subjects),
+                erase_elsewhere=erase_from_worker,
             )
+        except PublishError as error:
+            raise click.ClickException(f"{error}. Nothing is deleted yet: run it again.") from error
         except ValueError as error:
             raise BadInputError(str(error)) from error
     print_table(

@@ -1,6 +1,7 @@
 """`callproof worker`."""
 
 import threading
+from pathlib import Path
 
 import click
 
@@ -24,6 +25,12 @@ from callproof_streams.worker import DEFAULT_SESSION_TIMEOUT_SECONDS, run_worker
     default=DEFAULT_SESSION_TIMEOUT_SECONDS,
     help="Seconds until a silent worker's partitions go to another.",
 )
+@setting(
+    "--cache-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="~/.cache/callproof/worker",
+    help="Holds a copy of the state topic, so that memory stays flat and a restart is quick.",
+)
 @click.option("--embedded", is_flag=True, hidden=True)
 @service_options("worker")
 def command(
@@ -31,6 +38,7 @@ def command(
     policy: Policy,
     extractor: ClaimExtractor | None,
     session_timeout: float,
+    cache_dir: Path,
     embedded: bool,
     monitor: Monitor,
     stop: threading.Event,
@@ -47,6 +55,7 @@ def command(
             extractor=extractor,
             monitor=monitor,
             session_timeout=session_timeout,
+            cache_dir=cache_dir.expanduser(),
             embedded=embedded,
         )
     except SetupError as error:

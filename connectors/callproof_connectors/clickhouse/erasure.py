@@ -7,7 +7,7 @@ before each insert and again after it. So one of the two always removes a row th
 import hashlib
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -34,17 +34,23 @@ class Erased(NamedTuple):
 
 
 def erase(
-    client: Client, *, conversations: Collection[str] = (), subjects: Collection[str] = ()
+    client: Client,
+    *,
+    conversations: Collection[str] = (),
+    subjects: Collection[str] = (),
+    erase_elsewhere: Callable[[Collection[str]], object] = lambda conversations: None,
 ) -> Erased:
     """Erases these conversations, and every conversation in which a record names these subjects.
 
     Returns when the rows are gone. Safe to run again, which also finishes an interrupted run.
+    `erase_elsewhere` is called while a second run could still find a subject's conversations.
     """
     if not all([*conversations, *subjects]):
         raise ValueError("an empty name would match every record that has none")
     _remember(client, _SUBJECT, subjects)
     found = {*conversations, *_conversations_of(client, subjects)}
     _remember(client, _CONVERSATION, found)
+    erase_elsewhere(found)
     _remember(client, _LETTER, _letters_naming(client, [*found, *subjects]))
     erased = _count_erased(client)
     _purge(client)

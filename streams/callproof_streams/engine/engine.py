@@ -1,6 +1,6 @@
 """The conversations of one partition: when each is judged, put to sleep, saved and expired."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 
 import msgspec
@@ -12,20 +12,26 @@ from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.policy import Policy
-from callproof_streams.engine.publisher import Publisher
 from callproof_streams.engine.questions import Moment
 from callproof_streams.engine.reduce import Reducer
 from callproof_streams.engine.session import Session
 from callproof_streams.engine.state.expired import Expired
-from callproof_streams.engine.state.pages import FORMAT_VERSION, Pages, StateError, versioned_body
+from callproof_streams.engine.state.pages import FORMAT_VERSION, Pages, versioned_body
+from callproof_streams.engine.state.store import Change, PageStore, page_key
 
-# State keys: b"c<page>:<conversation>", b"x<bucket>" and b"revision".
+ERASER_AGENT = "callproof-erase"
+"""An event of this agent makes the engine forget its conversation."""
+
+# The other state keys are those of pages, and b"x<bucket>".
 _REVISION_KEY = b"revision"
+_LOSS_KEY = b"loss"
 
-# Asleep, a conversation takes a fraction of the memory, but waking it costs its length. So a
-# long one never sleeps, and where many are awake, the shorter one is the sooner it does.
+# Asleep, a conversation is only in the store, but waking it costs its length. So a long one
+# sleeps late, and where many are awake, the shorter one is the sooner it does.
 _QUIET_MS = 300_000
-_SLEEPS_UP_TO_FACTS = 1000
+_LONG_FACTS = 1000
+_LONG_QUIET_MS = 3_600_000
+_WOKEN_AT_ONCE = 5000
 _CROWDED = 400
 _CROWDED_QUIET_MS_A_FACT = 500
 
@@ -41,10 +47,10 @@ class Engine:
         policy: Policy | None = None,
         *,
         extractor: ClaimExtractor | None = None,
-        durable: bool = False,
+        store: PageStore | None = None,
         on_error: Callable[[str, Exception], None] | None = None,
     ) -> None:
-        """A durable engine collects its changes, which the caller must take with `take_state`.
+        """With a store it goes on from what that holds, and the caller must call `take_state`.
 
         With `on_error`, a bug met while judging a conversation costs that conversation alone: it
         is reported with its id and dropped, since a restart would only meet the bug again. Its
@@ -53,18 +59,22 @@ class Engine:
         self._on_error = on_error
         self._policy = policy or Policy()
         self._reducer = Reducer(self._policy, extractor)
-        self._durable = durable
+        self._store = store
+        self._durable = store is not None
         self._grace_ms = self._policy.timing.grace
         self._batch_ms = self._policy.batch_ms
         self._conversations: dict[str, Session] = {}
-        self._awake = 0
         self._schedule: list[tuple[int, str]] = []
         self._expired = Expired()
         self._clock_ms = self._hold_ms = 0
         self._revision = self._saved_revision = 0
         self._losses: list[Result] = []
         self._unsaved: dict[Session, None] = {}
-        self._deleted_keys: list[bytes] = []
+        self._forgotten: dict[str, int] = {}
+        """How many pages of each the store still has."""
+        self._lost_ms = self._saved_lost_ms = 0
+        if store:
+            self._resume(store)
 
     @property
     def clock_ms(self) -> int:
@@ -75,16 +85,23 @@ class Engine:
         """Before this time, `advance` has nothing to do."""
         if self._losses:
             return self._clock_ms
-        return self._schedule[0][0] if self._schedule else None
+        times = [at_ms for at_ms, _ in self._schedule[:1]]
+        if self._store and self._store.next_look_ms is not None:
+            times.append(self._store.next_look_ms)
+        return min(times, default=None)
 
     @property
     def conversation_count(self) -> int:
+        """Those in memory."""
         return len(self._conversations)
 
     def add(self, event: Event, at_ms: int) -> None:
         """`at_ms` is when the log received the event. Deadlines run from it."""
         conversation = self._conversation(event["conversation_id"], at_ms)
-        known = (conversation.publisher or self._wake(conversation)).known
+        if event["agent"] == ERASER_AGENT:
+            self._expire(conversation)
+            return
+        known = (conversation.publisher or conversation.wake(self._policy)).known
         pages = conversation.pages
         if event["event_id"] in known.event_ids or (
             pages.resumed and conversation.saw_before_expiry(event, self._expired)
@@ -122,6 +139,7 @@ class Engine:
         anchor = Fact(source, "", "", at_ms * 1000, "", 0, at_ms, None, None)
         finding = Finding("telemetry_gap", "retention", "critical", summary, [], at_ms)
         self._losses.append(anomaly_record("", finding, anchor))
+        self._lost_ms = max(self._lost_ms, at_ms)
         for conversation in self._conversations.values():
             conversation.pages.lost_ms = max(at_ms, conversation.pages.last_event_ms)
             if self._durable:
@@ -138,7 +156,7 @@ class Engine:
         reducer = Reducer(self._policy, extractor) if extractor else self._reducer
         said = reducer.output(draft, self._clock_ms)
         conversation = self._conversation(draft["conversation_id"], self._clock_ms)
-        publisher = conversation.publisher or self._wake(conversation)
+        publisher = conversation.publisher or conversation.wake(self._policy)
         publisher.rejoin(self._clock_ms)
         ask = publisher.questions(None, Moment(self._clock_ms, self._clock_ms, 0))
         ask.may_lack_turns = not saw_history
@@ -147,63 +165,77 @@ class Engine:
     def forget(self, conversation_id: str) -> None:
         """Drops a conversation and its open work, and keeps no trace of it."""
         if conversation := self._conversations.pop(conversation_id, None):
-            self._awake -= conversation.publisher is not None
             self._unsaved.pop(conversation, None)
-            pages = range(len(conversation.pages.values))
-            self._deleted_keys += [_page_key(conversation_id, page) for page in pages]
+            if stored := len(conversation.pages.values):
+                self._forgotten[conversation_id] = stored
             # A caller that never advances would otherwise fill the schedule with the forgotten.
             if len(self._schedule) > 4 * len(self._conversations) + 64:
                 self._schedule = sorted(e for e in self._schedule if e[1] in self._conversations)
 
-    def take_state(self) -> list[tuple[bytes, bytes | None]]:
-        """The keys that changed since the last call, to be written in order. None deletes."""
-        state: list[tuple[bytes, bytes | None]] = [(key, None) for key in self._deleted_keys]
+    def take_state(self) -> list[Change]:
+        """Writes what changed since the last call to the store, and returns it, in order."""
+        state: list[Change] = [
+            (page_key(conversation_id, page), None)
+            for conversation_id, stored in self._forgotten.items()
+            for page in range(stored)
+        ]
         for conversation in self._unsaved:
             pages = conversation.pages.values
             for page in range(conversation.pages.write_pages(), len(pages)):
-                state.append((_page_key(conversation.id, page), pages[page]))
+                state.append((page_key(conversation.id, page), pages[page]))
         for bucket in self._expired.changed:
             state.append((b"x%d" % bucket, FORMAT_VERSION + self._expired.buckets[bucket]))
         if self._revision != self._saved_revision:
             state.append((_REVISION_KEY, FORMAT_VERSION + msgspec.msgpack.encode(self._revision)))
-        self._saved_revision = self._revision
-        self._deleted_keys, self._unsaved, self._expired.changed = [], {}, set()
+        if self._lost_ms != self._saved_lost_ms:
+            state.append((_LOSS_KEY, FORMAT_VERSION + msgspec.msgpack.encode(self._lost_ms)))
+        self._saved_revision, self._saved_lost_ms = self._revision, self._lost_ms
+        self._forgotten, self._unsaved, self._expired.changed = {}, {}, set()
+        if self._store:
+            self._store.write(state)
         return state
 
-    def restore(self, state: Mapping[bytes, bytes]) -> None:
-        """Loads the latest value of each key into a new engine. Raises `StateError`."""
-        stored: dict[bytes, dict[int, bytes]] = {}
-        for key, value in state.items():
-            if key.startswith(b"c"):
-                page, _, owner = key[1:].partition(b":")
-                stored.setdefault(owner, {})[int(page)] = value
-            elif key.startswith(b"x"):
+    def _resume(self, store: PageStore) -> None:
+        for key, value in store.shared().items():
+            if key.startswith(b"x"):
                 self._expired.buckets[int(key[1:])] = bytes(versioned_body(value))
             elif key == _REVISION_KEY:
                 self._revision = msgspec.msgpack.decode(versioned_body(value), type=int)
-        self._saved_revision = self._revision
+            elif key == _LOSS_KEY:
+                self._lost_ms = msgspec.msgpack.decode(versioned_body(value), type=int)
+        self._saved_revision, self._saved_lost_ms = self._revision, self._lost_ms
         self._clock_ms = self._revision // 1000
-        for owner, numbered in stored.items():
-            if max(numbered) != len(numbered) - 1:
-                raise StateError(f"pages of conversation {owner.decode()!r} are missing")
-            pages = Pages.from_values([numbered[page] for page in range(len(numbered))])
-            conversation = Session(owner.decode(), pages)
-            self._conversations[conversation.id] = conversation
-            self._plan(conversation)
 
     def _conversation(self, conversation_id: str, at_ms: int) -> Session:
-        conversation = self._conversations.get(conversation_id)
+        conversation = self._conversations.get(conversation_id) or self._load(conversation_id)
         if conversation is None:
             pages = Pages(durable=self._durable, resumed=conversation_id in self._expired)
             pages.last_event_ms = at_ms
-            conversation = Session(conversation_id, pages)
-            self._conversations[conversation_id] = conversation
-            self._look_at(conversation, at_ms + self._batch_ms)
+            conversation = self._conversations[conversation_id] = Session(conversation_id, pages)
+        if conversation.scheduled_ms is None:
+            wake_ms = conversation.pages.wake_ms
+            self._look_at(
+                conversation, min(wake_ms or at_ms + self._batch_ms, at_ms + self._batch_ms)
+            )
         return conversation
 
-    def _wake(self, conversation: Session) -> Publisher:
-        self._awake += 1
-        return conversation.wake(self._policy)
+    def _load(self, conversation_id: str) -> Session | None:
+        if self._store is None or conversation_id in self._forgotten:
+            return None
+        if not (values := self._store.pages_of(conversation_id)):
+            return None
+        pages = Pages.from_values(values)
+        if pages.last_event_ms <= self._lost_ms:
+            pages.lost_ms = max(pages.lost_ms, self._lost_ms)
+        conversation = self._conversations[conversation_id] = Session(conversation_id, pages)
+        return conversation
+
+    def _wake_due(self, store: PageStore, now_ms: int) -> None:
+        for conversation_id in store.take_due(now_ms, _WOKEN_AT_ONCE):
+            if conversation_id not in self._conversations and (
+                conversation := self._load(conversation_id)
+            ):
+                self._look_at(conversation, now_ms)
 
     def _look_at(self, conversation: Session, at_ms: int) -> None:
         if conversation.scheduled_ms is None or at_ms < conversation.scheduled_ms:
@@ -212,6 +244,9 @@ class Engine:
 
     def _run(self, moment: Moment) -> list[Result]:
         records, self._losses = self._losses, []
+        store = self._store
+        if store and store.next_look_ms is not None and store.next_look_ms <= moment.now_ms:
+            self._wake_due(store, moment.now_ms)
         due: list[Session] = []
         while self._schedule and self._schedule[0][0] <= moment.now_ms:
             at_ms, conversation_id = heappop(self._schedule)
@@ -240,7 +275,7 @@ class Engine:
         pages = conversation.pages
         if pages.wake_ms is None or pages.wake_ms > moment.now_ms:
             return []
-        publisher = conversation.publisher or self._wake(conversation)
+        publisher = conversation.publisher or conversation.wake(self._policy)
         records = publisher.update(moment)
         pages.wake_ms = publisher.next_recheck_ms
         if self._durable and records:
@@ -251,30 +286,37 @@ class Engine:
         pages = conversation.pages
         quiet_ms = now_ms - pages.last_event_ms
         if pages.wake_ms is None and quiet_ms >= self._policy.timing.idle:
-            self._expired.remember(conversation.id, conversation.next_seqs())
-            self.forget(conversation.id)
+            self._expire(conversation)
             return
-        if conversation.publisher and self._durable and pages.fact_count <= _SLEEPS_UP_TO_FACTS:
-            sleeps_after_ms = min(_QUIET_MS, pages.fact_count * _CROWDED_QUIET_MS_A_FACT)
-            if quiet_ms >= sleeps_after_ms and self._awake <= _CROWDED:
-                sleeps_after_ms = _QUIET_MS
+        if self._store:
+            sleeps_after_ms = self._sleeps_after_ms(conversation)
             if quiet_ms < sleeps_after_ms:
                 self._look_at(conversation, pages.last_event_ms + sleeps_after_ms)
-            elif pages.saved:
-                conversation.sleep()
-                self._awake -= 1
-            else:
+            elif conversation in self._unsaved:
                 self._look_at(conversation, now_ms + 1)
-        self._plan(conversation)
+            else:
+                del self._conversations[conversation.id]
+                self._store.look_at(conversation.id, self._next_look_ms(pages))
+                return
+        self._look_at(conversation, self._next_look_ms(pages))
 
-    def _plan(self, conversation: Session) -> None:
-        pages = conversation.pages
+    def _sleeps_after_ms(self, conversation: Session) -> int:
+        facts = conversation.pages.fact_count
+        if conversation.publisher is None:
+            return 0
+        if facts > _LONG_FACTS:
+            return _LONG_QUIET_MS
+        crowded_ms = min(_QUIET_MS, facts * _CROWDED_QUIET_MS_A_FACT)
+        is_early = self._clock_ms - conversation.pages.last_event_ms < crowded_ms
+        return crowded_ms if is_early or len(self._conversations) > _CROWDED else _QUIET_MS
+
+    def _expire(self, conversation: Session) -> None:
+        self._expired.remember(conversation.id, conversation.next_seqs())
+        self.forget(conversation.id)
+
+    def _next_look_ms(self, pages: Pages) -> int:
         expiry_ms = pages.last_event_ms + self._policy.timing.idle
-        self._look_at(conversation, expiry_ms if pages.wake_ms is None else pages.wake_ms)
-
-
-def _page_key(conversation_id: str, page: int) -> bytes:
-    return f"c{page}:{conversation_id}".encode()
+        return expiry_ms if pages.wake_ms is None else pages.wake_ms
 
 
 def latest(records: Iterable[Result]) -> list[Result]:

@@ -51,7 +51,7 @@ class Deadlines(Section):
 class Timing(Section):
     grace: Duration = 2000
     gap: Duration = 15_000
-    idle: Duration = UNIT_MS["h"]
+    idle: Duration = 30 * UNIT_MS["d"]
 
 
 class ToolRule(Section):

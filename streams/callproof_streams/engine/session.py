@@ -1,4 +1,4 @@
-"""One conversation: awake, with its indexes in memory, or asleep, as its pages alone."""
+"""One conversation: its pages, and once it is awake, the indexes made from them."""
 
 from typing import cast
 
@@ -31,9 +31,6 @@ class Session:
             known.add(fact)
         self.publisher = Publisher(known, self.pages, published)
         return self.publisher
-
-    def sleep(self) -> None:
-        self.publisher = self._labels = self._set_labels = None
 
     def saw_before_expiry(self, event: Event, expired: Expired) -> bool:
         producer_id = event["producer_id"]

@@ -4,7 +4,7 @@ Taking a partition, in this order:
 
 1. `init_transactions` fences the former owner, and aborts what it left open.
 2. A barrier is committed to the state topic. All that was ever committed lies before it.
-3. The state topic is read, `read_committed`, as far as the barrier.
+3. The state topic is read into the cache, `read_committed`, as far as the barrier.
 
 From then on a checkpoint is one transaction: outputs, changed state, offsets and clock. Any
 `KafkaException` from here means that the partition is lost and must be taken again, since a fenced
@@ -34,7 +34,10 @@ from callproof_schemas import topics
 from callproof_schemas.codec import Codec
 from callproof_schemas.records import DeadLetter, Result
 from callproof_schemas.settings import KafkaSettings
+from callproof_streams.engine.state.store import StoreError
 from callproof_streams.worker import checkpoint
+from callproof_streams.worker.cache import Cache
+from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Stamp
 from callproof_streams.worker.partition import Changes
 
@@ -67,8 +70,9 @@ def group_id(settings: KafkaSettings) -> str:
 
 class Store:
     def __init__(
-        self, settings: KafkaSettings, codec: Codec, partition: int, embedded: bool
+        self, settings: KafkaSettings, codec: Codec, partition: int, cache: Cache, embedded: bool
     ) -> None:
+        self.cache = cache
         self._embedded = embedded
         self._settings = settings
         self._codec = codec
@@ -89,9 +93,10 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_exception: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         """Does not wait. Work on the thread gives up within a second."""
         self._closed.set()
+        self._thread.submit(self.cache.close, keep=not isinstance(error, StoreError))
         self._thread.submit(self._close_producer)
         self._thread.shutdown(wait=False)
 
@@ -104,12 +109,28 @@ class Store:
         await self.run(lambda: self._see_through(self._producer.init_transactions))
         return await self.run(lambda: self._transact([], _BARRIER_KEY, b""))
 
-    async def read(self, barrier: Receipt) -> dict[bytes, bytes]:
-        return {} if self._embedded else await self.run(lambda: self._read_until(barrier.offset))
+    async def restore(self, barrier: Receipt) -> Checkpoint | None:
+        """Brings the cache up to the barrier, and returns the last checkpoint."""
+        return await self.run(lambda: self._restore(barrier))
 
     async def commit(self, changes: Changes) -> Receipt:
         """Raises `RegistryError` before anything is sent, so the same changes may be retried."""
         return await self.run(lambda: self._commit(changes))
+
+    def _restore(self, barrier: Receipt) -> Checkpoint | None:
+        mark = self.cache.open()
+        if self._embedded:
+            return None
+        if mark and mark.offset < barrier.offset:
+            # From the checkpoint that the cache stands at, so that it or a later one is seen.
+            last = self._read(mark.offset, barrier.offset)
+            if last and last.lineage == mark.lineage:
+                return last
+        if mark:
+            self.cache.empty()
+        last = self._read(OFFSET_BEGINNING, barrier.offset)
+        self.cache.pages.check_whole()
+        return last
 
     def _commit(self, changes: Changes) -> Receipt:
         rows: list[_Row] = [
@@ -163,32 +184,34 @@ class Store:
                 if not error.args[0].retriable() or time.monotonic() > deadline:
                     raise
 
-    def _read_until(self, barrier_offset: int) -> dict[bytes, bytes]:
+    def _read(self, offset: int, barrier_offset: int) -> Checkpoint | None:
         config = self._settings.client_config() | {
             "group.id": group_id(self._settings),  # Required, though it is never joined.
             "enable.auto.commit": False,
             "isolation.level": "read_committed",
+            "auto.offset.reset": "earliest",
             "fetch.wait.max.ms": 20,
             "fetch.queue.backoff.ms": 10,
             "queued.max.messages.kbytes": 4096,
             "logger": log,
         }
-        state: dict[bytes, bytes] = {}
+        last, count = None, 0
         with closing(Consumer(config)) as consumer:
             topic = self._settings.topic(topics.STATE)
-            consumer.assign([TopicPartition(topic, self._partition, OFFSET_BEGINNING)])
+            consumer.assign([TopicPartition(topic, self._partition, offset)])
             while True:
                 self._give_up_if_closed()
                 for message in consumer.consume(1000, 0.05):
                     if error := message.error():
                         raise KafkaException(error)
                     if (message.offset() or 0) >= barrier_offset:
-                        state.pop(_BARRIER_KEY, None)
-                        return state
-                    if (value := message.value()) is None:
-                        state.pop(message.key() or b"", None)
-                    else:
-                        state[message.key() or b""] = value
+                        log.info("Read %d state records of partition %d", count, self._partition)
+                        return Checkpoint.from_bytes(last) if last else None
+                    key, count = message.key() or b"", count + 1
+                    if key == checkpoint.KEY:
+                        last = message.value()
+                    elif key != _BARRIER_KEY:
+                        self.cache.pages.write([(key, message.value())])
 
     def _give_up_if_closed(self) -> None:
         if self._closed.is_set():

@@ -14,6 +14,8 @@ class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
 
 class Checkpoint(_Versioned, frozen=True, kw_only=True):
     clock_ms: int = 0
+    lineage: str = ""
+    """Tells this topic from another of the same name, for a cache."""
     offsets: dict[str, int]
     """The next offset to process, by input topic without its prefix."""
 

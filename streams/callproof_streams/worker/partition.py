@@ -1,6 +1,6 @@
 """One partition's working state: fetches and probes go in, changes to commit come out.
 
-It does no I/O and reads no clock, but for the codec, which may ask a schema registry.
+It does no I/O and reads no clock, but through the codec and the engine's store.
 """
 
 import logging
@@ -19,6 +19,7 @@ from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.records import DeadLetter, Event, Result
 from callproof_schemas.settings import RECONNECT_BACKOFF_MAX_MS
 from callproof_streams.engine import Engine
+from callproof_streams.engine.state.store import StoreError
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import BrokerClock, Inputs, Message, Probe, Stamp, Timed
 
@@ -88,6 +89,7 @@ class Partition:
         self.broker_clock = BrokerClock(barrier)
         self.clock_ms = checkpoint.clock_ms
         self.uncommitted = 0
+        self._lineage = checkpoint.lineage
         self._number = number
         self._layout = layout
         self._engine = engine
@@ -120,7 +122,7 @@ class Partition:
     def step(self, probe: Probe, local_ms: int) -> int:
         """Gives the engine all that the clock has reached, and returns how many records that is.
 
-        Raises `RegistryError`, having given it nothing.
+        Raises `RegistryError`, having given it nothing, or `StoreError`.
         """
         self._follow(probe, local_ms)
         due = _by_conversation(self.inputs.due())
@@ -132,6 +134,8 @@ class Partition:
                 continue
             try:
                 self._engine.add(event, at_ms)
+            except StoreError:
+                raise
             except Exception as error:  # A bug of ours. A restart would only meet it again.
                 log.exception("The engine failed on %s", self._place(name, message.offset))
                 self._dead_letter(name, message, "engine_error", type(error).__name__)
@@ -147,7 +151,7 @@ class Partition:
         outputs: list[Result | DeadLetter] = [*self._results.values(), *self._dead_letters]
         self._results, self._dead_letters, self.uncommitted = {}, [], 0
         offsets = {name: each.next_offset for name, each in self.inputs.items()}
-        checkpoint = Checkpoint(clock_ms=self.clock_ms, offsets=offsets)
+        checkpoint = Checkpoint(clock_ms=self.clock_ms, lineage=self._lineage, offsets=offsets)
         return Changes(outputs, self._engine.take_state(), checkpoint)
 
     def _follow(self, probe: Probe, local_ms: int) -> None:

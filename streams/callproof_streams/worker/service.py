@@ -5,11 +5,14 @@ import gc
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
+import msgspec
 from confluent_kafka import KafkaException, Producer
 
 from callproof_schemas import admin, topics
@@ -20,8 +23,9 @@ from callproof_streams.engine import Engine
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.state.pages import StateError
+from callproof_streams.engine.state.store import StoreError
 from callproof_streams.monitoring import Monitor
-from callproof_streams.worker import checkpoint
+from callproof_streams.worker.cache import Caches
 from callproof_streams.worker.changelog import Receipt, Store, local_ms
 from callproof_streams.worker.checkpoint import Checkpoint
 from callproof_streams.worker.clock import Place
@@ -49,12 +53,13 @@ def run_worker(
     extractor: ClaimExtractor | None = None,
     monitor: Monitor | None = None,
     session_timeout: float = DEFAULT_SESSION_TIMEOUT_SECONDS,
+    cache_dir: Path | None = None,
     embedded: bool = False,
 ) -> None:
     """Works until `stop` is set. Raises `SetupError` where Kafka cannot be used as it stands.
 
     `embedded` is for librdkafka's built-in broker, which has no topic administration and no real
-    transactions. The worker then checks no topics, and neither stores nor restores state.
+    transactions. The worker then checks no topics, and restores no state.
     """
     layout = Layout(
         codec=Codec(kafka),
@@ -70,10 +75,12 @@ def run_worker(
         log.error("The engine failed on %r, and drops it", conversation_id, exc_info=error)
         metrics.dropped()
 
-    new_engine = partial(
-        Engine, policy, extractor=extractor, durable=not embedded, on_error=on_error
-    )
-    asyncio.run(_Worker(kafka, layout, new_engine, metrics, session_timeout, embedded).run(stop))
+    new_engine = partial(Engine, policy, extractor=extractor, on_error=on_error)
+    cluster = uuid.uuid5(uuid.NAMESPACE_URL, f"{kafka.bootstrap_servers}/{kafka.topic_prefix}").hex
+    folder = cache_dir / cluster if cache_dir and not embedded else None
+    caches = Caches(folder, (policy or Policy()).timing.idle)
+    worker = _Worker(kafka, layout, new_engine, caches, metrics, session_timeout, embedded)
+    asyncio.run(worker.run(stop))
 
 
 def _create_by_use(kafka: KafkaSettings) -> int:
@@ -88,7 +95,8 @@ class _Worker:
         self,
         kafka: KafkaSettings,
         layout: Layout,
-        new_engine: Callable[[], Engine],
+        new_engine: Callable[..., Engine],
+        caches: Caches,
         metrics: Metrics,
         session_timeout: float,
         embedded: bool,
@@ -96,6 +104,8 @@ class _Worker:
         self._kafka = kafka
         self._layout = layout
         self._new_engine = new_engine
+        self._caches = caches
+        self._broken: dict[int, StoreError] = {}
         self._metrics = metrics
         self._embedded = embedded
         self._group = Group(kafka, self, session_timeout)
@@ -157,6 +167,9 @@ class _Worker:
                 records += self._partitions[number].step(self._group.probe, local_ms())
             except RegistryError as error:
                 self._wait_for_registry(number, error)
+            except StoreError as error:
+                del self._partitions[number]
+                self._broken[number] = error
         working = self._partitions.keys() - self._waiting_for_registry == self._owners.keys()
         ready = working and self._has_joined and self._group.probe.is_recent(local_ms())
         self._metrics.turn(records, ready=ready)
@@ -170,20 +183,26 @@ class _Worker:
         while True:
             await asyncio.sleep(_MEASURE_SECONDS)
             self._metrics.measure(self._partitions, local_ms())
+            if self._has_joined:
+                self._caches.sweep(self._owners)
 
     async def _own(self, number: int) -> None:
         while not self._stopping:
             try:
                 # Without this, a worker that slept through a rebalance would fence the new owner.
                 await self._group.prove_membership(number)
-                with Store(self._kafka, self._layout.codec, number, self._embedded) as store:
+                cache = self._caches.of(number)
+                with Store(self._kafka, self._layout.codec, number, cache, self._embedded) as store:
                     self._partitions[number] = await self._take(number, store)
                     await self._checkpoint_until_stopped(number, store)
-            except (KafkaException, UnansweredError) as error:
+            except (KafkaException, UnansweredError, StoreError) as error:
+                if isinstance(error, StoreError):
+                    self._caches.failed(number)
                 log.warning("Partition %d must be taken again: %s", number, error)
                 self._metrics.failed()
             finally:
                 self._partitions.pop(number, None)
+                self._broken.pop(number, None)
                 self._metrics.forget(number)
             if not self._stopping:
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -191,20 +210,14 @@ class _Worker:
     async def _take(self, number: int, store: Store) -> Partition:
         began = time.monotonic()
         barrier = await store.fence()
-        state = await store.read(barrier)
-        if stored := state.pop(checkpoint.KEY, None):
-            start = Checkpoint.from_bytes(stored)
-        else:
-            start = Checkpoint(offsets=await self._group.start_offsets(number))
-        engine = self._new_engine()
         try:
-            await store.run(lambda: engine.restore(state))
+            start = await store.restore(barrier)
+            engine = self._new_engine(store=store.cache.pages)
         except StateError as error:
             raise admin.SetupError(f"cannot restore partition {number}: {error}") from error
-        log.info(
-            "Took partition %d, with %d conversations, in %.1f s",
-            *(number, engine.conversation_count, time.monotonic() - began),
-        )
+        start = start or Checkpoint(offsets=await self._group.start_offsets(number))
+        start = msgspec.structs.replace(start, lineage=start.lineage or uuid.uuid4().hex)
+        log.info("Took partition %d in %.1f s", number, time.monotonic() - began)
         return Partition(number, self._layout, engine, start, barrier.stamp)
 
     async def _checkpoint_until_stopped(self, number: int, store: Store) -> None:
@@ -215,18 +228,26 @@ class _Worker:
         while not is_last:
             pause = asyncio.create_task(asyncio.sleep(_CHECKPOINT_SECONDS))
             is_last = self._stopping
+            self._raise_if_broken(number)
             changes = partition.take_changes()
             offsets = changes.checkpoint.offsets
             has_news = changes.outputs or changes.state or offsets != stored_offsets
             if has_news or local_ms() - committed_local_ms > _IDLE_CHECKPOINT_MS:
-                partition.broker_clock.observe((await self._commit(number, store, changes)).stamp)
+                receipt = await self._commit(number, store, changes)
+                partition.broker_clock.observe(receipt.stamp)
                 self._metrics.committed(changes)
+                self._raise_if_broken(number)
+                store.cache.commit(changes.checkpoint.lineage, receipt.offset)
                 stored_offsets, committed_local_ms = offsets, local_ms()
             if offsets != group_offsets:
                 with suppress(UnansweredError):
                     await self._group.commit(number, offsets)
                     group_offsets = offsets
             await pause
+
+    def _raise_if_broken(self, number: int) -> None:
+        if error := self._broken.get(number):
+            raise error
 
     async def _commit(self, number: int, store: Store, changes: Changes) -> Receipt:
         while True:

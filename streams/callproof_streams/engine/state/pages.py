@@ -52,6 +52,11 @@ def versioned_body(value: bytes) -> memoryview:
     return memoryview(value)[1:]
 
 
+def next_look_ms(page: bytes, idle_ms: int) -> int:
+    head = _decode_head(versioned_body(page))
+    return head.last_event_ms + idle_ms if head.wake_ms is None else head.wake_ms
+
+
 class Pages:
     __slots__ = (
         "_changes",
@@ -89,10 +94,6 @@ class Pages:
         pages.last_event_ms = head.last_event_ms
         pages.lost_ms = head.lost_ms
         return pages
-
-    @property
-    def saved(self) -> bool:
-        return self._durable and not self._facts and not self._changes
 
     def note_fact(self, fact: EventFact) -> None:
         self.fact_count += 1
