@@ -1,9 +1,11 @@
 """What "done" means. No I/O: `states` finds the facts."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from callproof_connectors.queries.reading import Row
+from callproof_streams.engine.policy import Policy
 
 Status = Literal["done", "pending", "not_done", "uncertain", "no_action"]
 
@@ -27,6 +29,9 @@ REASONS = {
     "retried_differently": Meaning(
         "uncertain", "A call came to nothing, and its tool then worked with other arguments."
     ),
+    "may_have_written": Meaning(
+        "uncertain", "A call came to nothing, and its tool's name does not say that it only reads."
+    ),
     "verification_missing": Meaning("uncertain", "A required read-back never came."),
     "anomaly": Meaning("uncertain", "An open anomaly casts doubt on the result."),
     "stopped": Meaning("uncertain", "The turn was stopped, or broke off."),
@@ -39,6 +44,13 @@ REASONS = {
     "no_action": Meaning("no_action", "Nothing was asked of a tool that changes things."),
 }
 
+WAITING = frozenset({"waiting_for_approval", "in_progress", "accepted"})
+"""A turn with such a call may be silent for long, and still be alive."""
+
+# Unlike `load`, `verify`, `check` or `fetch`, which writes are named with too.
+_PLAINLY_READS = re.compile(
+    r"(?i:(?<![a-z])(?:get|list|search|find|read|lookup|show|view|describe|grep|glob))(?![a-z])"
+)
 _UNSTARTED = frozenset({"streaming", "requested", "waiting_for_approval"})
 _NEVER_STARTS = frozenset({"orphaned_call", "stuck_stream", "approval_abandoned"})
 _CAME_TO_NOTHING = frozenset({"never_started", "failed", "called_off", "outcome_unknown"})
@@ -81,11 +93,13 @@ def reason_of_call(call: Row) -> str:
     return _REASON_OF_STATE.get(state, "outcome_unknown")
 
 
-def reason_among_calls(call: Row) -> str | None:
+def reason_among_calls(call: Row, policy: Policy) -> str | None:
     """What the call means for its request. None for a read, and for one that a retry made good."""
-    if call["effect"] == "read":
-        return None
     reason = reason_of_call(call)
+    if call["effect"] == "read":
+        is_sure = policy.rule(call["tool"]).effect or _PLAINLY_READS.search(call["tool"])
+        is_lost = reason in _CAME_TO_NOTHING and not call["tool_worked_later"]
+        return "may_have_written" if is_lost and not is_sure else None
     if reason not in _CAME_TO_NOTHING or not call["tool_worked_later"]:
         return reason
     # A call that broke off in its stream has no arguments to compare.
@@ -94,6 +108,8 @@ def reason_among_calls(call: Row) -> str | None:
 
 
 def reason_of_claim(claim: Row) -> str | None:
+    if claim["reason"] in ("gap", "history_expired"):
+        return "events_lost"
     if claim["verdict"] != "unsupported" or claim["reason"] in _EARLY_CLAIMS:
         return None
     return "call_missing" if claim["reason"] == "no_call" else "anomaly"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from clickhouse_connect.driver import Client
 
 from callproof_connectors.queries.completion import (
+    WAITING,
     first_of,
     reason_among_calls,
     reason_of_call,
@@ -63,7 +64,7 @@ _CALLS = f"""
 """
 _CALL_GROUPS = f"""
     {_WITH} SELECT count() AS calls, * FROM (
-        SELECT {_SIGNS},
+        SELECT tool, {_SIGNS},
             max({_WORKED}) OVER (PARTITION BY tool {_LATER}) AS tool_worked_later,
             max({_WORKED} AND digest != '') OVER (PARTITION BY tool, digest {_LATER})
                 AS same_worked_later
@@ -71,15 +72,20 @@ _CALL_GROUPS = f"""
     GROUP BY ALL
 """
 _UNJUDGED = f"{_WITH} SELECT 1 FROM unjudged_events WHERE request_id = {_REQUEST} LIMIT 1"
-# Of the latest turn. A sub-agent ends its part of it too, so only the first agent's end counts.
+# The latest turn, and the latest that was more than small talk.
+# A sub-agent ends its part of it too, so only the first agent's end counts.
 # No record says that a message has no claims: only time does.
-_TURN = f"""
-    SELECT has(groupUniqArrayIf(agent, turn_ended), argMin(agent, (occurred_at, seq))) AS ended,
-        max(turn_ended AND status NOT IN ('', 'completed', 'tool_calls')) AS stopped,
-        max({_AGE_MS} < {{judging_ms:Int64}} AND text != ''
-            AND event_id NOT IN (SELECT event_id FROM claims WHERE {_IN_SCOPE})) AS unjudged
-    FROM events WHERE {_IN_SCOPE}
-    GROUP BY request_id ORDER BY min(occurred_at) DESC LIMIT 1
+_TURNS = f"""
+    WITH turns AS (
+        SELECT has(groupUniqArrayIf(agent, turn_ended), argMin(agent, (occurred_at, seq))) AS ended,
+            max(turn_ended AND status NOT IN ('', 'completed', 'tool_calls')) AS stopped,
+            max({_AGE_MS} < {{judging_ms:Int64}} AND text != ''
+                AND event_id NOT IN (SELECT event_id FROM claims WHERE {_IN_SCOPE})) AS unjudged,
+            min({_AGE_MS}) > {{silence_ms:Int64}} AS silent,
+            max(type != '{topics.MODEL_OUTPUT}') OR stopped OR NOT ended AS matters,
+            min(occurred_at) AS began
+        FROM events WHERE {_IN_SCOPE} GROUP BY request_id)
+    SELECT * FROM turns ORDER BY began DESC LIMIT 1 BY matters
 """
 # A hole in `seq` may hide events of the requests on either side, unless the earlier had ended.
 _HOLES = f"""
@@ -116,6 +122,7 @@ class Scope:
         self, client: Client, policy: Policy, conversation_id: str, request_id: str | None = None
     ) -> None:
         self._client = client
+        self._policy = policy
         self._request_id = request_id
         self._parameters = {
             "conversation": conversation_id,
@@ -124,6 +131,7 @@ class Scope:
                 tool for tool, rule in policy.tools.items() if rule.complete_on == "verification"
             ],
             "judging_ms": policy.batch_ms + _VERDICT_TRAVEL_MS,
+            "silence_ms": policy.deadlines.execution,
             "gap_ms": policy.timing.gap,
         }
 
@@ -138,13 +146,15 @@ class Scope:
     def summary(self) -> Summary | None:
         """None if no event is stored."""
         # Rows arrive meanwhile. In this order, one that is missed can only delay a "done".
-        if not (turns := self._select(_TURN)):
+        if not (turns := self._select(_TURNS)):
             return None
         reasons = self._reasons_from_events(turns[0])
+        if not turns[0]["matters"] and any(each["stopped"] or not each["ended"] for each in turns):
+            reasons.append("stopped")
         calls, claims, anomalies = Counter[str](), Counter[str](), Counter[str]()
         for group in self._select(_CALL_GROUPS):
             calls[group["state"]] += group["calls"]
-            reasons.append(reason_among_calls(group))
+            reasons.append(reason_among_calls(group, self._policy))
         for group in self._select(_CLAIMS):
             claims[group["verdict"]] += group["claims"]
             reasons.append(reason_of_claim(group))
@@ -152,6 +162,8 @@ class Scope:
             anomalies[group["kind"]] += group["anomalies"]
         if "call_as_text" in anomalies:
             reasons.append("call_missing")
+        if turns[0]["silent"] and "turn_open" in reasons and WAITING.isdisjoint(reasons):
+            reasons[reasons.index("turn_open")] = "stopped"
         return Summary(first_of(reasons), calls, claims, anomalies)
 
     def _reasons_from_events(self, turn: Row) -> list[str | None]:

@@ -33,6 +33,12 @@ def a_failed_read_does_not_count(s):
     s.call("2", "create_ticket", PRINTER, "ok")
 
 
+@case("may_have_written")
+def a_failed_call_that_only_sounds_like_a_read(s):
+    s.call("1", "load_data", PRINTER, outcome="failed")
+    s.call("2", "create_ticket", PRINTER, "ok")
+
+
 @case("no_action")
 def only_reads(s):
     s.call("1", "get_ticket", PRINTER, "ok")
@@ -180,6 +186,23 @@ def cases(database):
 @pytest.mark.parametrize("name", CASES)
 def test_a_request_is_done_only_on_evidence(cases, name):
     assert reason(cases, name, "turn-1") == CASES[name][1]
+
+
+def test_small_talk_does_not_finish_a_turn_that_died(database):
+    s = script("died", minutes_ago=5)
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.next_turn()
+    s.answer("You are welcome.")
+    judge_and_store(database, s)
+    assert reason(database, "died") == "stopped"
+
+
+@pytest.mark.parametrize(("minutes", "expected"), [(2, "turn_open"), (11, "stopped")])
+def test_a_turn_that_falls_silent_does_not_wait_for_ever(database, minutes, expected):
+    s = Script(f"silent {minutes}", start_ms=round(time.time() - 60 * minutes) * 1000)
+    s.call("1", "create_ticket", PRINTER, "ok")
+    judge_and_store(database, s)
+    assert reason(database, s.conversation_id) == expected
 
 
 def test_the_cases_show_every_reason():
