@@ -32,6 +32,11 @@ class Alert(msgspec.Struct, kw_only=True, frozen=True):
     conversations: list[str]
     ended_ms: int | None = None
     ending: Ending | None = None
+    told: list[str] = []
+    """The agents, tools and reasons that it or an update has reported."""
+    told_ms: int = 0
+    updates: int = 0
+    update_of: str | None = None
 
     @property
     def title(self) -> str:

@@ -15,6 +15,7 @@ from callproof_connectors.alerts.labels import Labels, labels_of
 from callproof_connectors.alerts.rules import Rule, Rules
 from callproof_connectors.alerts.signals import CANARY_AGENT, Signal, signal_of
 from callproof_connectors.alerts.threshold import Breach, find_breach
+from callproof_connectors.alerts.updates import with_updates
 from callproof_connectors.alerts.volume import Tally, Volume
 from callproof_schemas import SEVERITIES, topics
 from callproof_schemas.records import DeadLetter, Result
@@ -92,10 +93,12 @@ class Evaluator:
         """
         self._pass_time(now_ms, caught_up)
         before = {frozenset(alert.labels.items()): alert for alert in self.memory.firing}
-        firing = {
-            key: describe(dict(sorted(key)), breaches, before.get(key), now_ms)
-            for key, breaches in self._due(now_ms, before, caught_up).items()
-        }
+        firing = {}
+        for key, breaches in self._due(now_ms, before, caught_up).items():
+            alert = describe(dict(sorted(key)), breaches, before.get(key), now_ms)
+            told = with_updates(alert, breaches, before.get(key), self.memory.firing, now_ms)
+            for each in [alert] if "late" in alert.labels else told:
+                firing[frozenset(each.labels.items())] = each
         over = [alert for key, alert in before.items() if key not in firing]
         self.memory.firing = list(firing.values())
         if not caught_up:
@@ -139,7 +142,9 @@ class Evaluator:
     ) -> dict[_Key, list[Breach]]:
         due: dict[_Key, list[Breach]] = defaultdict(list)
         pending, self._pending_since = self._pending_since, {}
-        alerts = Counter(alert.labels["alertname"] for alert in before.values())
+        alerts = Counter(
+            alert.labels["alertname"] for alert in before.values() if not alert.update_of
+        )
         for number, rule in enumerate(self._rules.rules):
             if rule.rate and not caught_up:
                 self._pending_since |= {at: pending[at] for at in pending if at[0] == number}

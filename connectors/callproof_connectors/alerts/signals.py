@@ -35,8 +35,6 @@ class Signal(msgspec.Struct, kw_only=True):
 def signal_of(record: AnomalyRecord | DeadLetter, published_ms: int, max_age_ms: int) -> Signal:
     if record["type"] == topics.DEAD_LETTERS:
         return _of_dead_letter(record, published_ms, max_age_ms)
-    # An event that sat in an agent's spool, or in a file, is older than Kafka knows.
-    delay = max(0, record["received_at"] - record["occurred_at"])
     return Signal(
         id=record["id"],
         source=topics.ANOMALIES,
@@ -46,7 +44,7 @@ def signal_of(record: AnomalyRecord | DeadLetter, published_ms: int, max_age_ms:
         summary=record["summary"][:_MAX_TEXT_CHARS],
         advice=record["advice"][:_MAX_TEXT_CHARS],
         at_ms=record["due_at"] // 1000,
-        late=published_ms - (record["due_at"] - delay) // 1000 > max_age_ms,
+        late=published_ms - record["due_at"] // 1000 > max_age_ms,
     )
 
 

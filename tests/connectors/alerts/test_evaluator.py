@@ -104,7 +104,7 @@ def test_an_outage_seen_only_as_warnings_is_one_page_even_as_they_turn_critical(
         driver.add([call(number, tool=tool), warning(number, tool=tool)])
     [alert] = driver.run(2 * MINUTE)
     assert (alert.count, alert.rate) == (60, "20 of 20 calls (100%)")
-    driver.add(anomaly(number, revision=2) for number in range(60))
+    driver.add(anomaly(number, tool=f"tool_{number % 3}", revision=2) for number in range(60))
     driver.run(2 * MINUTE)
     assert (len(driver.fired), driver.ended) == (1, [])
 
@@ -128,16 +128,9 @@ def test_default_rules_stay_quiet_for(records):
     assert not driver.fired
 
 
-@pytest.mark.parametrize(
-    "old",
-    [
-        pytest.param(anomaly(1, START_MS - HOUR), id="the worker reads old input"),
-        pytest.param(anomaly(1, occurred_at=(START_MS - HOUR) * 1000), id="a spool drains"),
-    ],
-)
-def test_past_the_age_cut_off_an_alert_is_late_and_no_page(old):
+def test_past_the_age_cut_off_an_alert_is_late_and_no_page():
     driver = Driver()
-    driver.add([old])
+    driver.add([anomaly(1, START_MS - HOUR)])
     [alert] = driver.run(MINUTE)
     assert (alert.labels["severity"], alert.labels["late"]) == ("info", "true")
 
@@ -333,3 +326,32 @@ def test_everything_is_forgotten_in_the_end():
     driver.run(HOUR)
     assert driver.evaluator.idle
     assert not any(each.slices for each in driver.evaluator.memory.volumes.values())
+
+
+def test_another_agent_does_not_hide_behind_an_alert_that_fires():
+    driver = Driver()
+    driver.add([anomaly(1, agent="support")])
+    driver.run(5 * MINUTE)
+    driver.restart()
+    driver.add([anomaly(2, driver.now, agent="support"), anomaly(3, driver.now, agent="bank")])
+    first, update = driver.run(MINUTE)
+    assert update.labels == first.labels | {"update": "1"}
+    assert (update.count, update.affected["agent"]) == (1, ["bank"])
+    assert not driver.run(20 * MINUTE)
+    assert len(driver.fired) == len(driver.ended) == 2
+
+
+@pytest.mark.parametrize(("agents", "alerts"), [(1, 2), (1000, 7)])
+def test_a_storm_of_90_minutes_is_a_handful_of_alerts(agents, alerts):
+    driver = Driver()
+    for n in range(90):
+        driver.add([anomaly(n, driver.now, agent=f"agent_{n % agents}", conversation_id=f"c{n}")])
+        driver.run(MINUTE)
+    assert len(driver.fired) == alerts
+
+
+def test_an_agent_whose_clock_is_slow_still_pages():
+    driver = Driver()
+    driver.add([anomaly(1, occurred_at=(START_MS - 31 * MINUTE) * 1000)])
+    [alert] = driver.run(MINUTE)
+    assert alert.labels["severity"] == "critical"

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from callproof_connectors.alerts import state as state_file
@@ -126,11 +127,11 @@ def test_the_first_state_format_opens_whole():
     state = state_file.decode(SAMPLE.read_bytes())
     [stored] = state.memory.firing
     [alert] = Evaluator(Rules(), state.memory).advance(START_MS + 5 * MINUTE)
-    assert alert == stored
+    assert msgspec.structs.replace(alert, told=[], told_ms=0) == stored
     assert (alert.count, alert.rate) == (10, "10 of 12 calls (83%)")
     receiver = Receiver(type="alertmanager", url="http://127.0.0.1:1")
     [notice] = state.outboxes["pager"].due(receiver, START_MS + 5 * MINUTE)
-    assert (notice.status, notice.alert) == ("firing", alert)
+    assert (notice.status, notice.alert) == ("firing", stored)
     assert state.read_to_ms == {"anomalies/0": START_MS}
 
 
