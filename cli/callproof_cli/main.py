@@ -19,9 +19,11 @@ class _Entry(NamedTuple):
 _COMMANDS = {
     "alerts": _Entry("Evaluate alert rules and deliver the alerts.", "server"),
     "audit": _Entry("Judge logs, traces or events, with no servers."),
+    "backtest": _Entry("Show what another policy would have made of stored events.", "server"),
     "canary": _Entry("Prove, again and again, that events get through.", "server"),
     "demo": _Entry("Run the whole pipeline on an embedded broker.", "all"),
     "erase": _Entry("Erase a conversation or a subject from ClickHouse.", "server"),
+    "export": _Entry("Print stored events.", "server"),
     "gateway": _Entry("Take OTLP spans and JSON events over HTTP.", "server"),
     "hook": _Entry("Send a coding agent back when its answer is unsupported."),
     "migrate": _Entry("Create or upgrade the ClickHouse tables.", "server"),
@@ -31,6 +33,7 @@ _COMMANDS = {
     "show": _Entry("Print one conversation's timeline.", "server"),
     "sink": _Entry("Copy events and verdicts into ClickHouse.", "server"),
     "topics": _Entry("Create the Kafka topics."),
+    "up": _Entry("Run everything in one process, with no Kafka.", "all"),
     "worker": _Entry("Join events and detect anomalies.", "server"),
 }
 

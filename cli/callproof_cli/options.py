@@ -50,6 +50,12 @@ def settings_options(settings_class: type[Any], argument: str) -> Decorator:
     return decorate
 
 
+def is_given(parameter: str) -> bool:
+    """Whether a flag or a variable set it."""
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is not click.core.ParameterSource.DEFAULT
+
+
 def read_policy(path: Path | None) -> Policy:
     try:
         return load_policy(path) if path else Policy()

@@ -172,7 +172,7 @@ def test_an_event_that_fits_no_schema_holds_up_no_other(kafka, configure):
     configure(kafka=kafka)
     callproof.conversation("a").turn().output("Hello.", finish="finished")
     work("a")
-    assert callproof.flush(90)
+    assert not callproof.flush(90)
     assert callproof.dropped_events() == 1
     assert [each["kind"] for each in anomalies(on_kafka(kafka))] == ["telemetry_gap"]
 

@@ -3,16 +3,17 @@
 from collections.abc import Collection
 
 import click
-from click.core import ParameterSource
 
+from callproof_cli.data_folder import DataFolder
 from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
-from callproof_cli.options import kafka_options
-from callproof_cli.storage import clickhouse_options, connected
+from callproof_cli.options import is_given, kafka_options
+from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.terminal import print_table
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
 from callproof_connectors.kafka.erasing import erasure_events
 from callproof_connectors.kafka.publishing import Publisher, PublishError
+from callproof_connectors.local.log import LogPublisher
 from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings
 
@@ -24,7 +25,7 @@ _KAFKA_SECONDS = 30
 @click.option("--conversation", "conversations", multiple=True, help="Its id. May be repeated.")
 @click.option("--subject", "subjects", multiple=True, help="A `subject` label. May be repeated.")
 @masker_options
-@clickhouse_options
+@clickhouse_or_data_options
 @kafka_options
 def command(
     conversations: tuple[str, ...],
@@ -46,11 +47,13 @@ def command(
         return {*names, *map(masker.identifier, names)}
 
     def erase_from_worker(found: Collection[str]) -> None:
-        source = click.get_current_context().get_parameter_source("bootstrap_servers")
-        if source is ParameterSource.DEFAULT:
-            click.echo("No --bootstrap-servers, so a worker's state is not erased.", err=True)
+        events, data = erasure_events(found), click.get_current_context().params["data"]
+        if is_given("bootstrap_servers"):
+            Publisher(kafka, masker, timeout_seconds=_KAFKA_SECONDS).publish(events)
+        elif data and DataFolder(data).log.exists():
+            LogPublisher(DataFolder(data).log, masker).publish(events)
         else:
-            Publisher(kafka, masker, timeout_seconds=_KAFKA_SECONDS).publish(erasure_events(found))
+            click.echo("No --bootstrap-servers, so a worker's state is not erased.", err=True)
 
     with connected(clickhouse) as client:
         check_schema(client)

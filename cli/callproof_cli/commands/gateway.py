@@ -9,7 +9,7 @@ from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
 from callproof_cli.options import kafka_options, setting
 from callproof_cli.service import service_options
-from callproof_connectors.gateway.server import Limits, run_gateway
+from callproof_connectors.gateway.server import DEFAULT_LIMITS, Limits, kafka_publisher, run_gateway
 from callproof_connectors.http import Listener
 from callproof_formats.masking import Masker
 from callproof_schemas import admin
@@ -34,13 +34,13 @@ from callproof_streams.monitoring import Monitor
 @setting(
     "--max-body-mib",
     type=click.IntRange(1, 64),
-    default=20,
+    default=DEFAULT_LIMITS.body_bytes >> 20,
     help="Largest request, as sent and once decompressed.",
 )
 @setting(
     "--max-requests",
     type=click.IntRange(min=1),
-    default=16,
+    default=DEFAULT_LIMITS.requests,
     help="Requests handled at one time. Others are told to retry.",
 )
 @masker_options
@@ -68,7 +68,7 @@ def command(
     limits = Limits(max_body_mib * 1024 * 1024, max_requests)
     try:
         admin.check_topics(kafka)
-        asyncio.run(run_gateway(kafka, listener, limits, masker=masker, monitor=monitor, stop=stop))
+        asyncio.run(run_gateway(kafka_publisher(kafka, masker), listener, limits, monitor, stop))
     except admin.SetupError as error:
         raise click.ClickException(str(error)) from error
     except OSError as error:

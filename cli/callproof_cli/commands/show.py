@@ -3,7 +3,7 @@
 import click
 
 from callproof_cli.printed_timeline import print_timeline
-from callproof_cli.storage import clickhouse_options, connected
+from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
 from callproof_connectors.queries.timeline import EVENTS_PER_PAGE, read_timeline
 
@@ -13,7 +13,7 @@ from callproof_connectors.queries.timeline import EVENTS_PER_PAGE, read_timeline
 @click.option(
     "--page", type=click.IntRange(min=1), default=1, help=f"A page has {EVENTS_PER_PAGE} events."
 )
-@clickhouse_options
+@clickhouse_or_data_options
 def command(conversation: str, page: int, clickhouse: ClickHouseSettings) -> None:
     """Print one conversation: requests, executions, read-backs, claims, and the layer that broke.
 

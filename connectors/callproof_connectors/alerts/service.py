@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -18,7 +19,7 @@ from callproof_connectors.alerts.delivery import Courier
 from callproof_connectors.alerts.endpoints import endpoints_of
 from callproof_connectors.alerts.evaluator import Evaluator
 from callproof_connectors.alerts.rules import Rules, RulesError, load_rules
-from callproof_connectors.kafka.consuming import Batch, RecordConsumer
+from callproof_connectors.kafka.consuming import Batch, Consume, RecordConsumer, Records
 from callproof_schemas.records import DeadLetter, Result
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
@@ -76,17 +77,17 @@ def run_alerter(
     monitor: Monitor,
     stop: threading.Event,
     group: str | None = None,
+    consume: Consume | None = None,
 ) -> None:
     """Until `stop` is set. Raises `StateError`."""
+    consume = consume or partial(RecordConsumer, kafka, group=group or kafka.topic("alerts"))
     with state_file.opened(state_path, _now_ms()) as state:
         courier = Courier(state.outboxes, monitor)
         alerter = _Alerter(configuration, state_path, state, courier, monitor)
         with closing(courier):
             while not stop.is_set():
                 topics = configuration.rules.topics
-                with RecordConsumer(
-                    kafka, topics, group=group or kafka.topic("alerts")
-                ) as consumer:
+                with consume(topics) as consumer:
                     while not stop.is_set() and topics == configuration.rules.topics:
                         alerter.step(consumer)
         courier.collect(_now_ms())
@@ -118,7 +119,7 @@ class _Alerter:
         self._shed = monitor.counter("alert_records_shed", "Matches forgotten in a flood.")
         self._rules_valid.set(1)
 
-    def step(self, consumer: RecordConsumer) -> None:
+    def step(self, consumer: Records) -> None:
         received = 0
         until = time.monotonic() + _STEP_SECONDS
         while time.monotonic() < until:
@@ -182,7 +183,7 @@ class _Alerter:
     def _pages_nobody(self, alert: Alert) -> bool:
         return alert.labels["severity"] == "critical" and not self._courier.takes(alert)
 
-    def _measure_lag(self, consumer: RecordConsumer, received: int) -> None:
+    def _measure_lag(self, consumer: Records, received: int) -> None:
         lag = consumer.lag() or {}
         if consumer.problem and not self._problem:
             log.warning("No new alerts until records can be read: %s", consumer.problem)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import clickhouse_connect
@@ -55,10 +56,11 @@ def connect(settings: ClickHouseSettings) -> Client:
 
 def _open_folder(folder: str) -> Client:
     try:
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
         return clickhouse_connect.get_client(interface="chdb", path=folder, tz_mode="aware")
     except ImportError as error:
         raise StorageError("a ClickHouse folder needs chDB: install callproof[embedded]") from error
-    except ClickHouseError as error:
+    except (ClickHouseError, OSError) as error:
         raise StorageError(
             f"cannot open {folder}, which one process can use at a time: {error}"
         ) from error

@@ -3,12 +3,13 @@
 import logging
 import threading
 import time
+from functools import partial
 
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from callproof_connectors.clickhouse.writer import Writer
-from callproof_connectors.kafka.consuming import Batch, RecordConsumer
+from callproof_connectors.kafka.consuming import Batch, Consume, RecordConsumer, Records
 from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
@@ -35,9 +36,11 @@ class Sink:
         *,
         group: str | None = None,
         monitor: Monitor | None = None,
+        consume: Consume | None = None,
     ) -> None:
         self._kafka = kafka
-        self._group = group or kafka.topic("sink")
+        group = group or kafka.topic("sink")
+        self._consume: Consume = consume or partial(RecordConsumer, kafka, group=group)
         self._writer = Writer(client)
         self._monitor = monitor or Monitor("sink")
         self._rows = self._monitor.counter("sink_rows", "Rows inserted.", ["table"])
@@ -51,7 +54,7 @@ class Sink:
         """Runs until `stop` is set or, with `drain`, until the topics hold nothing more."""
         subscribed = (*topics.INPUTS, *topics.OUTPUTS)
         lag_due = 0.0
-        with RecordConsumer(self._kafka, subscribed, group=self._group) as consumer:
+        with self._consume(subscribed) as consumer:
             while not stop.is_set():
                 batch = consumer.poll(timeout=_BATCH_SECONDS, max_records=_BATCH_RECORDS)
                 if any(batch) and not self._store(batch, consumer, stop):
@@ -68,7 +71,7 @@ class Sink:
                     self._monitor.beat()
         self._monitor.ready = False
 
-    def _store(self, batch: Batch, consumer: RecordConsumer, stop: threading.Event) -> bool:
+    def _store(self, batch: Batch, consumer: Records, stop: threading.Event) -> bool:
         """Tries until it works. False if told to stop first."""
         # With the prefix, as in the worker's dead letters, which replace these.
         unreadable = [
@@ -96,7 +99,7 @@ class Sink:
             self._unreadable.labels(record.topic, record.error.cause).inc()
         return True
 
-    def _measure_lag(self, consumer: RecordConsumer) -> dict[tuple[str, int], int] | None:
+    def _measure_lag(self, consumer: Records) -> dict[tuple[str, int], int] | None:
         if (lag := consumer.lag()) is not None:
             self._monitor.lag.clear()
             for (topic, partition), records in lag.items():

@@ -1,16 +1,16 @@
-"""The gateway's routes. A request succeeds only once Kafka has all of its events."""
+"""The gateway's routes. A request succeeds only once all of its events are safe."""
 
 import asyncio
 import gzip
 import logging
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from aiohttp import hdrs, web
 from google.protobuf.message import Message
@@ -25,6 +25,7 @@ from callproof_connectors.kafka.publishing import Publisher, PublishError
 from callproof_formats.errors import InputError
 from callproof_formats.masking import Masker
 from callproof_formats.traces import REJECTION, Batch, Translator
+from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 
@@ -43,6 +44,18 @@ class Limits(NamedTuple):
     """At one time."""
 
 
+DEFAULT_LIMITS = Limits(20 * 1024 * 1024, 16)
+
+
+class Destination(Protocol):
+    def publish(self, events: Iterable[Event]) -> int: ...
+    def is_ready(self) -> bool: ...
+
+
+def kafka_publisher(kafka: KafkaSettings, masker: Masker) -> Destination:
+    return Publisher(kafka, masker, timeout_seconds=_DELIVERY_TIMEOUT_SECONDS)
+
+
 class _Route(NamedTuple):
     name: str
     read: Callable[[bytes, bool], Batch]
@@ -56,23 +69,21 @@ class _RefusalError(Exception):
 
 
 async def run_gateway(
-    kafka: KafkaSettings,
+    publisher: Destination,
     listener: http.Listener,
     limits: Limits,
-    *,
-    masker: Masker,
     monitor: Monitor,
     stop: threading.Event,
+    on_listening: Callable[[str], None] = lambda url: logger.info("Listening on %s", url),
 ) -> None:
     """Serves until `stop` is set. Raises `OSError` where it cannot listen."""
-    publisher = Publisher(kafka, masker, timeout_seconds=_DELIVERY_TIMEOUT_SECONDS)
     with ThreadPoolExecutor(limits.requests, "gateway") as threads:
         app = _Gateway(publisher, limits, monitor, threads).application()
         async with http.serving(app, listener) as url:
-            logger.info("Listening on %s", url)
+            on_listening(url)
             # A gateway that is not ready gets no requests, so they cannot tell it to recover.
             while not stop.is_set():
-                monitor.ready = await asyncio.to_thread(publisher.kafka_answers)
+                monitor.ready = await asyncio.to_thread(publisher.is_ready)
                 monitor.beat()
                 await asyncio.to_thread(stop.wait, _PROBE_EVERY_SECONDS)
             monitor.ready = False
@@ -80,7 +91,7 @@ async def run_gateway(
 
 class _Gateway:
     def __init__(
-        self, publisher: Publisher, limits: Limits, monitor: Monitor, threads: ThreadPoolExecutor
+        self, publisher: Destination, limits: Limits, monitor: Monitor, threads: ThreadPoolExecutor
     ) -> None:
         self._publisher = publisher
         self._limits = limits

@@ -4,8 +4,9 @@ No call blocks for long, so the caller's loop can always notice that it should s
 """
 
 import logging
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, Self
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, Protocol, Self
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -48,6 +49,21 @@ class Unreadable(NamedTuple):
 class Batch(NamedTuple):
     records: list[Consumed]
     unreadable: list[Unreadable]
+
+
+class Records(Protocol):
+    """What the sink and the alerter read: Kafka, or the log of `callproof up`."""
+
+    @property
+    def problem(self) -> str | None: ...
+    def poll(self, *, timeout: float, max_records: int) -> Batch: ...
+    def wait(self, seconds: float) -> object: ...
+    def commit(self) -> object: ...
+    def lag(self) -> dict[tuple[str, int], int] | None: ...
+
+
+Consume = Callable[[Collection[str]], AbstractContextManager[Records]]
+"""Opens these topics."""
 
 
 class RecordConsumer:

@@ -56,7 +56,7 @@ class Publisher:
             raise PublishError(f"Kafka at {where} did not take an event: {cause.str()}") from error
         return sent
 
-    def kafka_answers(self) -> bool:
+    def is_ready(self) -> bool:
         try:
             self._producer.list_topics(self._kafka.topic(topics.MODEL_OUTPUT), _PROBE_SECONDS)
         except KafkaException:

@@ -38,6 +38,8 @@ def calls(store: Store, asked: models.CallsPage) -> models.CallList:
     """The calls of a conversation or of one request, oldest first."""
     scope = Scope(*store, asked.conversation_id, asked.request_id)
     found = scope.calls(offset=asked.offset, limit=asked.limit + 1)
+    if not found and scope.summary() is None:
+        raise web.HTTPNotFound(text="no event of this conversation or request is stored")
     return models.CallList(
         calls=[
             models.CallState.because(**each, conversation_id=asked.conversation_id)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from callproof_connectors.clickhouse.rows import SINK_TABLES
 from callproof_connectors.clickhouse.writer import Writer
 from callproof_connectors.kafka.consuming import Batch, Consumed, Unreadable
 from callproof_schemas import topics
@@ -146,6 +147,9 @@ def test_no_record_can_wedge_the_writer_or_its_readers(clickhouse):
     def write(records):
         assert sum(writer.write(Batch(list(records), [])).values()) == len(records)
 
+    # Or the rows from long ago expire, and leave nothing to read.
+    for table in SINK_TABLES:
+        clickhouse.command(f"ALTER TABLE {table} REMOVE TTL")
     write()
     for view in VIEWS:
         assert clickhouse.query(f"SELECT * FROM {view}").result_rows

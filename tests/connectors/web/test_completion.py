@@ -18,7 +18,7 @@ CASES = {}
 
 def case(reason, *, then_seconds=None, ends=True):
     def register(play):
-        played = script(play.__name__)
+        played = script(play.__name__, minutes_ago=20 if then_seconds else 1)
         play(played)
         if ends:
             played.answer()

@@ -1,0 +1,68 @@
+"""What another policy would have made of stored conversations."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clickhouse_connect.driver import Client
+
+from callproof_connectors.clickhouse.export import Choice, stored_conversations
+from callproof_connectors.queries.reading import IN_CONVERSATION, select
+from callproof_schemas.records import Event, Result
+from callproof_streams.engine import Engine, latest
+from callproof_streams.engine.claims import ClaimExtractor
+from callproof_streams.engine.policy import Policy
+
+_STORED = f"""
+    SELECT id, 'claim' AS what, text, concat(verdict, if(reason = '', '', '/'), reason) AS judged
+    FROM claims WHERE {IN_CONVERSATION}
+    UNION ALL SELECT id, 'anomaly', summary, concat(severity, ' ', kind, '/', reason)
+    FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open'
+"""
+_MARKS = f"SELECT anomaly_id, mark FROM triage WHERE {IN_CONVERSATION} AND mark != 'none'"
+
+
+class Change(NamedTuple):
+    conversation_id: str
+    what: str
+    """`claim` or `anomaly`."""
+    before: str | None
+    after: str | None
+    mark: str | None
+    text: str
+
+
+def backtest(
+    client: Client, choice: Choice, policy: Policy, extractor: ClaimExtractor | None
+) -> Iterator[list[Change]]:
+    """For each conversation, what would differ from what is stored."""
+    for events in stored_conversations(client, choice):
+        name = events[0][0]["conversation_id"]
+        stored = select(client, _STORED, conversation=name)
+        before = {row["id"]: (row["what"], row["judged"], row["text"]) for row in stored}
+        after = dict(_verdicts(_judged(events, Engine(policy, extractor=extractor))))
+        marks = {
+            row["anomaly_id"]: row["mark"] for row in select(client, _MARKS, conversation=name)
+        }
+        changes = []
+        for id_, (what, _, text) in (before | after).items():
+            old, new = (each[id_][1] if id_ in each else None for each in (before, after))
+            if old != new:
+                changes.append(Change(name, what, old, new, marks.get(id_), text))
+        yield changes
+
+
+def _judged(events: list[tuple[Event, int]], engine: Engine) -> list[Result]:
+    for event, at_ms in events:
+        engine.add(event, at_ms)
+    return latest(engine.advance(time.time_ns() // 1_000_000))
+
+
+def _verdicts(records: list[Result]) -> Iterator[tuple[str, tuple[str, str, str]]]:
+    for record in records:
+        if record["type"] == "claims":
+            judged = "/".join(filter(None, (record["verdict"], record["reason"])))
+            yield record["id"], ("claim", judged, record["text"])
+        elif record["type"] == "anomalies" and record["status"] == "open":
+            judged = f"{record['severity']} {record['kind']}/{record['reason']}"
+            yield record["id"], ("anomaly", judged, record["summary"])
