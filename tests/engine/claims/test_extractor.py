@@ -102,11 +102,13 @@ def test_identifiers_and_counts(text, identifiers, count):
 @pytest.mark.parametrize(
     "text",
     [
-        "チケットを作成しました。",
         "Я создал заявку.",
-        "He creado el ticket que pediste para el equipo.",
-        "Ich habe das Ticket erstellt.",
-        "J'ai créé le ticket.",
+        "Ho creato il ticket.",
+        "Ordine annullato.",
+        "Ik heb het ticket aangemaakt.",
+        "Sipariş iptal edildi.",
+        "Zrobione!",
+        "تم إلغاء الطلب.",
     ],
 )
 def test_other_languages_are_not_covered(text):

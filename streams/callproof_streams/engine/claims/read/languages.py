@@ -19,7 +19,7 @@ _FOLDER = files(__package__)
 _LETTERS_ONLY = bytes(
     ord(chr(code).lower() if chr(code) in string.ascii_letters else " ") for code in range(256)
 )
-_LATIN_WORD = re.compile(r"(?<![\w@./#-])[a-zß-ɏḀ-ỿ]++(?![\w@/]|\.\w)")
+_LATIN_WORD = re.compile(r"(?<![\w@./#-])(?:e-)?+[a-zß-ɏḀ-ỿ]++(?![\w@/]|\.\w)")
 _NOT_ASCII_LETTER = re.compile(r"[^\W\d_a-zA-Z]")
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -42,12 +42,11 @@ _MARKERS = {
     if code not in _SCRIPTS
 }
 _UNCOVERED_MARKERS = [frozenset(line.split()) for line in _lines("uncovered.txt")]
-_ENGLISH_MARKERS = frozenset(word.encode() for word in _MARKERS[ENGLISH])
-_FOREIGN_MARKERS = (
-    frozenset(word.encode() for each in (*_MARKERS.values(), *_UNCOVERED_MARKERS) for word in each)
-    - _ENGLISH_MARKERS
-)
 _LATIN = [code for code in _MARKERS if code != ENGLISH]
+_OTHERS = frozenset[str]().union(*map(_MARKERS.__getitem__, _LATIN), *_UNCOVERED_MARKERS)
+# A word such as "a" or "no" is no sign either way, and neither is a single letter.
+_ENGLISH_MARKERS = frozenset(word.encode() for word in _MARKERS[ENGLISH] - _OTHERS)
+_FOREIGN_MARKERS = frozenset(word.encode() for word in _OTHERS - _MARKERS[ENGLISH] if len(word) > 1)
 
 
 @cache
@@ -85,8 +84,8 @@ def detect(text: str, around: str | None = None) -> str:
     likely = [code for code, score in scores.items() if score == best]
     if around in likely or (around and not best):
         return around
-    if best and (len(likely) == 1 or ENGLISH in likely):
-        return ENGLISH if ENGLISH in likely else likely[0]
+    if best and len(likely) == 1:
+        return likely[0]
     return _by_vocabulary(text, [code for code in likely if code != UNCOVERED], bool(best))
 
 
@@ -113,8 +112,8 @@ def _by_vocabulary(text: str, likely: list[str], has_markers: bool) -> str:
     )
     if not found or (says_nothing and not has_markers and len(found) > 1):
         return ENGLISH
-    known = {code: _known_words(code, lowered) for code in likely[:1] if code == ENGLISH}
-    if known.get(ENGLISH, 0) * 2 < len(found):
+    known = {code: _known_words(code, lowered) for code in likely if code == ENGLISH}
+    if known.get(ENGLISH, 0) * 2 <= len(found):
         known = {code: _known_words(code, lowered) for code in likely}
     best = max(known, key=lambda code: (known[code], code == ENGLISH), default=UNCOVERED)
     if has_markers or known[best]:
