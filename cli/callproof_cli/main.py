@@ -29,7 +29,7 @@ _COMMANDS = {
     "migrate": _Entry("Create or upgrade the ClickHouse tables.", "server"),
     "policy": _Entry("Check a policy file, or draft one."),
     "replay": _Entry("Publish transcript or event files to Kafka."),
-    "serve": _Entry("Serve the read-only API and pages.", "server"),
+    "serve": _Entry("Serve the API and pages.", "server"),
     "show": _Entry("Print one conversation's timeline.", "server"),
     "sink": _Entry("Copy events and verdicts into ClickHouse.", "server"),
     "topics": _Entry("Create the Kafka topics."),

@@ -64,7 +64,10 @@ def _message_lines(message: Message) -> Iterator[_Line]:
     for claim in message.claims:
         record = claim.record
         evidence = [f"{call['tool']}: {call['state']}" for call in claim.evidence]
-        because = "; ".join(filter(None, [record["reason"], *evidence]))
+        compared = record["observed"] and "expected {expected}, observed {observed}".format_map(
+            record
+        )
+        because = "; ".join(filter(None, [record["reason"], compared, *evidence]))
         quoted = f'"{record["text"]}" ' if record["text"] else ""
         yield None, "claim", record["verdict"], f"{quoted}({because})"
 

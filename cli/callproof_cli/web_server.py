@@ -11,6 +11,7 @@ from callproof_cli.storage import connected
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
 from callproof_connectors.http import Listener
 from callproof_connectors.web.server import run_server
+from callproof_formats.masking import Masker
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
 
@@ -24,6 +25,7 @@ def serve(
     clickhouse: ClickHouseSettings,
     listener: Listener,
     policy: Policy,
+    masker: Masker,
     monitor: Monitor,
     stop: threading.Event,
     on_listening: Callable[[str], None],
@@ -36,6 +38,7 @@ def serve(
                 clients,
                 listener,
                 policy=policy,
+                masker=masker,
                 monitor=monitor,
                 stop=stop,
                 on_listening=on_listening,

@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 
 JSON = "application/json"
 JSON_LINES = "application/x-ndjson"
+FORM = "application/x-www-form-urlencoded"
 PROTOBUF = "application/x-protobuf"
 
 
@@ -28,7 +29,9 @@ class Listener:
 
 
 @asynccontextmanager
-async def serving(app: web.Application, listener: Listener) -> AsyncIterator[str]:
+async def serving(
+    app: web.Application, listener: Listener, *, takes_forms: bool = False
+) -> AsyncIterator[str]:
     """Serves `app` behind the access checks, and yields its URL. Leaving finishes open requests.
 
     Bodies arrive as they were sent: a handler that takes gzip sets its own limit on the result.
@@ -37,6 +40,8 @@ async def serving(app: web.Application, listener: Listener) -> AsyncIterator[str
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         _check_access(request, listener.token)
+        if request.method == hdrs.METH_POST:
+            _check_post(request, takes_forms)
         return await handler(request)
 
     app.middlewares.append(guard)
@@ -61,8 +66,17 @@ def _check_access(request: web.Request, token: str | None) -> None:
     # A web page can point its own name at 127.0.0.1, but it cannot choose the Host header.
     elif not _is_loopback(_without_port(request.host)):
         raise web.HTTPForbidden(text="without a token, the Host header must name loopback")
+
+
+def _check_post(request: web.Request, takes_forms: bool) -> None:
+    if takes_forms and request.content_type == FORM:
+        # No page can set either header. Behind a proxy, Host may not be what the browser named.
+        origin = request.headers.get(hdrs.ORIGIN, "").partition("://")[2]
+        site = request.headers.get("Sec-Fetch-Site")
+        if site != "same-origin" and (site or origin != request.host):
+            raise web.HTTPForbidden(text="a form must be sent from Callproof's own pages")
     # A page may post a form or plain text anywhere. These types need a preflight, which fails.
-    if request.method == hdrs.METH_POST and request.content_type not in _BODY_TYPES:
+    elif request.content_type not in _BODY_TYPES:
         raise web.HTTPUnsupportedMediaType(text=f"Content-Type must be {' or '.join(_BODY_TYPES)}")
 
 

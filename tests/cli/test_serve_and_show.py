@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from callproof_cli.main import main
-from callproof_connectors.queries.timeline import EVENTS_PER_PAGE
+from callproof_connectors.queries.outline import EVENTS_PER_PAGE
 from tests.support.clickhouse_http import PASSWORD, USER, ClickHouseHttp
 from tests.support.commands import Service
 from tests.support.site import HOSTILE, escaped, false_claim, get, judge_and_store, script

@@ -59,6 +59,11 @@ def test_it_judges_alerts_and_survives_a_kill(tmp_path):
         up.agent("first")
         up.becomes("first", "call_missing")
         wait_for(lambda: "Firing (critical)" in up.output, "the alert")
+        api = f"http://127.0.0.1:{up.port}/api/v1"
+        [anomaly] = get(f"{api}/anomalies").json["anomalies"]
+        marking = f"{api}/conversations/first/anomalies/{anomaly['id']}/mark"
+        get(marking, {"Content-Type": "application/json"}, "POST", '{"mark": "acknowledged"}')
+        wait_for(lambda: "Ended (resolved)" in up.output, "the alert's end")
         assert "in use" in run("up", "--data", up.data, expect=2).stderr
 
         up.agent("open", "drops_a_call")

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 from callproof_cli.demo.pipeline import in_background
 from callproof_connectors.http import Listener
 from callproof_connectors.web.server import run_server
+from callproof_formats.masking import Masker
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
 from tests.support.script import Script
@@ -55,11 +56,11 @@ class Answer(NamedTuple):
         return json.loads(self.text)
 
 
-def get(url, headers=None, method="GET"):
+def get(url, headers=None, method="GET", body=None):
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc, timeout=90)
     try:
-        connection.request(method, f"{parts.path or '/'}?{parts.query}", headers=headers or {})
+        connection.request(method, f"{parts.path or '/'}?{parts.query}", body, headers or {})
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read().decode())
     finally:
@@ -72,6 +73,7 @@ def serving(client, *, token=None):
     urls, stop = [], threading.Event()
     options = {"policy": Policy(), "monitor": Monitor("serve"), "on_listening": urls.append}
     with in_background(
-        stop, lambda: run_server([client], Listener(token=token), stop=stop, **options)
+        stop,
+        lambda: run_server([client], Listener(token=token), masker=Masker(), stop=stop, **options),
     ):
         yield wait_for(lambda: urls, "the server")[0]

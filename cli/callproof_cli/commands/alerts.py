@@ -11,17 +11,20 @@ import click
 from callproof_cli.errors import BadInputError
 from callproof_cli.input_files import InputFiles
 from callproof_cli.masking import masker_options
-from callproof_cli.options import EXISTING_FILE, kafka_options, policy_option, setting
+from callproof_cli.options import EXISTING_FILE, is_given, kafka_options, policy_option, setting
 from callproof_cli.service import service_options
+from callproof_cli.storage import clickhouse_options
 from callproof_cli.terminal import print_table
 from callproof_connectors.alerts.alert import Alert
 from callproof_connectors.alerts.endpoints import ALERTMANAGER_VARIABLE
+from callproof_connectors.alerts.marks import Marks
 from callproof_connectors.alerts.messages import for_webhook, timestamp
 from callproof_connectors.alerts.outbox import Notice
 from callproof_connectors.alerts.rehearsal import judge_in_time, read_audit, rehearse
 from callproof_connectors.alerts.rules import DEFAULT_RULES, Rules, RulesError, load_rules
 from callproof_connectors.alerts.service import Configuration, run_alerter
 from callproof_connectors.alerts.state import StateError
+from callproof_connectors.clickhouse import ClickHouseSettings
 from callproof_formats.errors import InputError
 from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings
@@ -68,6 +71,7 @@ command = _RunByDefault()
     help="Consumer group. Each running alerter needs its own.",
 )
 @kafka_options
+@clickhouse_options
 @service_options("alerts")
 def run(
     rules: Path | None,
@@ -76,18 +80,28 @@ def run(
     alertmanager_url: str | None,
     group: str | None,
     kafka: KafkaSettings,
+    clickhouse: ClickHouseSettings,
     monitor: Monitor,
     stop: threading.Event,
 ) -> None:
     """Evaluate alert rules and deliver the alerts. The word `run` may be left out.
 
     `callproof alerts test RULES FILE` shows what would have fired, and `callproof alerts defaults`
-    prints the default rules.
+    prints the default rules. Given --clickhouse-url, a marked anomaly ends its alert.
     """
     variables = os.environ | {ALERTMANAGER_VARIABLE: alertmanager_url or ""}
     try:
         configuration = Configuration(rules, serve_url=serve_url, variables=variables)
-        run_alerter(kafka, configuration, state_path=state, group=group, monitor=monitor, stop=stop)
+        marks = Marks(clickhouse, stop) if is_given("clickhouse_url") else dict[str, str]
+        run_alerter(
+            kafka,
+            configuration,
+            state_path=state,
+            group=group,
+            monitor=monitor,
+            stop=stop,
+            marks=marks,
+        )
     except (RulesError, StateError) as error:
         raise BadInputError(str(error)) from error
 

@@ -25,6 +25,7 @@ from callproof_cli.input_files import InputFiles
 from callproof_cli.options import EXISTING_FILE, read_policy
 from callproof_cli.service import stop_on_signal
 from callproof_connectors.http import Listener
+from callproof_formats.masking import Masker
 from callproof_streams.engine.policy import Policy
 from callproof_streams.monitoring import Monitor
 
@@ -88,7 +89,8 @@ def _run_scenes(pipeline: Pipeline, url: str) -> None:
 @contextmanager
 def _serving(pipeline: Pipeline, policy: Policy, port: int) -> Iterator[str]:
     urls: list[str] = []
-    settings = pipeline.clickhouse, Listener(port=port), policy, Monitor("serve"), pipeline.stop
+    listener, monitor = Listener(port=port), Monitor("serve")
+    settings = pipeline.clickhouse, listener, policy, Masker(), monitor, pipeline.stop
     with in_background(pipeline.stop, partial(web_server.serve, *settings, urls.append)):
         while not urls:
             pipeline.pause(0.05)

@@ -5,7 +5,8 @@ import click
 from callproof_cli.printed_timeline import print_timeline
 from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
-from callproof_connectors.queries.timeline import EVENTS_PER_PAGE, read_timeline
+from callproof_connectors.queries.outline import EVENTS_PER_PAGE
+from callproof_connectors.queries.timeline import read_timeline
 
 
 @click.command()

@@ -25,6 +25,7 @@ from callproof_cli.options import (
 from callproof_cli.service import stop_on_signal
 from callproof_cli.storage import connected
 from callproof_cli.web_server import DEFAULT_PORT, PORT, serve
+from callproof_connectors.alerts.marks import Marks
 from callproof_connectors.alerts.rules import RulesError
 from callproof_connectors.alerts.service import Configuration, run_alerter
 from callproof_connectors.alerts.state import StateError
@@ -113,7 +114,7 @@ def command(
 
             services.start(partial(Sink(kafka, client, consume=reading("sink")).run, stop))
             pages_url = services.listen(
-                partial(serve, folder.own_clickhouse, pages, policy, Monitor("serve"), stop)
+                partial(serve, folder.own_clickhouse, pages, policy, masker, Monitor("serve"), stop)
             )
             alerting = Configuration(rules, serve_url=pages_url, variables=os.environ)
             services.start(
@@ -124,6 +125,7 @@ def command(
                     monitor=Monitor("alerts"),
                     stop=stop,
                     consume=reading("alerts"),
+                    marks=Marks(folder.own_clickhouse, stop),
                 )
             )
             publisher = (

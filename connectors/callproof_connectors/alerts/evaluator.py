@@ -6,7 +6,7 @@ and signals expire by it: no outage, however long, ends an alert or ages out a p
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
 
@@ -107,6 +107,13 @@ class Evaluator:
         ended = [alert.ended(now_ms, self._ending(alert, now_ms)) for alert in over]
         return ended + self.memory.firing
 
+    def dismiss(self, marks: Mapping[str, str]) -> None:
+        """Closes anomalies that were marked at these severities, unless they have got worse."""
+        for id_, severity in marks.items():
+            signal = self.memory.signals.get(id_)
+            if signal and _rank(signal.labels.get("severity")) <= _rank(severity):
+                signal.open = False
+
     def shed(self) -> int:
         """Forgets signals past `MAX_SIGNALS`, and returns how many of them were open.
 
@@ -200,12 +207,15 @@ def _wants(rule: Rule, signal: Signal) -> bool:
     return rule.source == signal.source and rule.selects(signal.labels)
 
 
-def _got_worse(known: Signal, revised: Signal) -> bool:
-    def rank(signal: Signal) -> int:
-        severity = signal.labels.get("severity")
-        return SEVERITIES.index(severity) if signal.open and severity in SEVERITIES else -1
+def _rank(severity: str | None) -> int:
+    return SEVERITIES.index(severity) if severity in SEVERITIES else -1
 
-    return rank(revised) > rank(known)
+
+def _got_worse(known: Signal, revised: Signal) -> bool:
+    before, after = (
+        each.labels.get("severity") if each.open else None for each in (known, revised)
+    )
+    return _rank(after) > _rank(before)
 
 
 def _alert_key(rule: Rule, signal: Signal, *, overflow: bool = False) -> _Key:

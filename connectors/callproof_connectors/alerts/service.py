@@ -7,7 +7,7 @@ was read since is read again and changes nothing, and at worst a notice is sent 
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -78,6 +78,7 @@ def run_alerter(
     stop: threading.Event,
     group: str | None = None,
     consume: Consume | None = None,
+    marks: Callable[[], Mapping[str, str]] = dict,
 ) -> None:
     """Until `stop` is set. Raises `StateError`."""
     consume = consume or partial(RecordConsumer, kafka, group=group or kafka.topic("alerts"))
@@ -89,7 +90,7 @@ def run_alerter(
                 topics = configuration.rules.topics
                 with consume(topics) as consumer:
                     while not stop.is_set() and topics == configuration.rules.topics:
-                        alerter.step(consumer)
+                        alerter.step(consumer, marks())
         courier.collect(_now_ms())
         alerter.save()
 
@@ -119,7 +120,7 @@ class _Alerter:
         self._shed = monitor.counter("alert_records_shed", "Matches forgotten in a flood.")
         self._rules_valid.set(1)
 
-    def step(self, consumer: Records) -> None:
+    def step(self, consumer: Records, marks: Mapping[str, str]) -> None:
         received = 0
         until = time.monotonic() + _STEP_SECONDS
         while time.monotonic() < until:
@@ -129,6 +130,7 @@ class _Alerter:
             self._courier.use(self._configuration.endpoints)
         self._rules_valid.set(self._configuration.problem is None)
         self._courier.collect(_now_ms())
+        self._evaluator.dismiss(marks)
         self._evaluate()
         saved = self.save()
         # A full disk must not keep a page back. The offsets wait for the next good save.

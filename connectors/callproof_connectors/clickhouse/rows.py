@@ -26,7 +26,7 @@ _NOT_DETAILS = {
     *("type", "event_id", "conversation_id", "request_id", "agent", "occurred_at", "labels"),
     *("producer_id", "seq", "model", "call_id", "tool", "phase", "outcome", "finish"),
     *("turn_ended", "response_id", "execution_id", "idempotency_key", "arguments_digest"),
-    *("result_digest", "text", "arguments", "result"),
+    *("result_digest", "text", "arguments", "result", "stopped"),
 }
 _NOTHING: Row = {}
 

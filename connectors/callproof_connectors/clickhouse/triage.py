@@ -46,7 +46,7 @@ def write_mark(
     erasures = Erasures(client)
     if not erasures.screen({TRIAGE: [row]})[TRIAGE]:
         return False
-    client.insert(TRIAGE, [[*row.values()]], [*row], settings={"async_insert": 0})
+    client.insert(TRIAGE, [[*row.values()]], [*row])
     return bool(erasures.screen({TRIAGE: [row]})[TRIAGE])
 
 

@@ -66,7 +66,7 @@ def _note_event(tools: dict[str, _Usage], event: Event) -> None:
 def _section(name: str, usage: _Usage) -> str:
     profile = profile_tool(name, NO_RULE, **usage.hints)
     states = ", ".join(f"{count:,} {state}" for state, count in usage.states.most_common())
-    lines = [f"[tools.{_quoted(name)}]", f"# Calls: {states or 'none'}."]
+    lines = [f"[tools.{quoted(name)}]", f"# Calls: {states or 'none'}."]
     if profile.kind == "unknown" and usage.hints.keys() <= {"description"}:
         lines.append('# effect = "write"  # Nothing says whether it reads, writes or destroys.')
         return "\n".join(lines)
@@ -74,12 +74,12 @@ def _section(name: str, usage: _Usage) -> str:
     if profile.effect != "read":
         lines.append(f"repeatable = {str(profile.repeatable).lower()}")
         if usage.always_given and not profile.repeatable:
-            names = ", ".join(map(_quoted, usage.always_given[:_MAX_KEY_ARGUMENTS]))
+            names = ", ".join(map(quoted, usage.always_given[:_MAX_KEY_ARGUMENTS]))
             lines.append(f"# business_key = [{names}]  # Keep those that name the operation.")
     return "\n".join(lines)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """A TOML string on one line, with nothing that a terminal would act on."""
     escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08X}" for c in text)
     return f'"{"".join(escaped)}"'

@@ -1,41 +1,14 @@
-"""Numbers and lists across conversations, from a time on. The canary's are left out."""
+"""Numbers across conversations, from a time on."""
 
 from collections import Counter
-from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.queries.reading import NOT_CANARY, Row, select
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_LISTED = 8
-
-
-class Period(NamedTuple):
-    name: str
-    step: timedelta
-    steps: int
-
-    def start(self) -> datetime:
-        """On a multiple of the step, so that a chart's bars keep their edges from load to load."""
-        now = datetime.now(UTC)
-        return now - (now - _EPOCH) % self.step - (self.steps - 1) * self.step
-
-
-PERIODS = {
-    "5m": Period("5 minutes", timedelta(seconds=5), 60),
-    "1h": Period("hour", timedelta(minutes=1), 60),
-    "24h": Period("24 hours", timedelta(minutes=30), 48),
-    "7d": Period("7 days", timedelta(hours=3), 56),
-    "30d": Period("30 days", timedelta(hours=12), 60),
-}
-ANOMALY_FILTERS = ("status", "severity", "kind", "layer", "owner", "agent", "tool")
-
-
-def _since(view: str) -> str:
-    return f"{view}_since(since = {{since:UInt32}}) WHERE {NOT_CANARY}"
+from callproof_connectors.queries.conversations import Tally, tally_of
+from callproof_connectors.queries.lists import ANOMALIES, CALLS, CLAIMS, DRAFTS, STAGES
+from callproof_connectors.queries.periods import Period
+from callproof_connectors.queries.reading import Row, select
 
 
 def _step(column: str) -> str:
@@ -43,58 +16,35 @@ def _step(column: str) -> str:
 
 
 _FUNNEL = f"""
-    SELECT count() AS requested,
-        countIf(coalesce(started_at, ended_at) IS NOT NULL OR state = 'verified') AS executed,
-        countIf(state IN ('succeeded', 'verified')) AS succeeded,
-        countIf(state = 'verified') AS verified,
+    SELECT {", ".join(f"countIf({condition}) AS {stage}" for stage, condition in STAGES.items())},
         countIf(state = 'failed') AS failed
-    FROM {_since("calls")}
+    FROM {CALLS.source}
 """
-_CLAIMS = (
-    f"SELECT {_step('received_at')}, verdict, count() AS n FROM {_since('claims')} GROUP BY ALL"
-)
+_CLAIMS = f"""
+    SELECT {_step("received_at")}, verdict, reason, count() AS n FROM {CLAIMS.source} GROUP BY ALL
+"""
 _ANOMALIES = f"""
-    SELECT {_step("due_at")}, severity, kind, layer, owner, count() AS n
-    FROM {_since("anomalies")} AND status = 'open' GROUP BY ALL
+    SELECT {_step("due_at")}, severity, kind, layer, owner, mark, count() AS n
+    FROM {ANOMALIES.source} AND status = 'open' GROUP BY ALL
 """
-_LATEST_CLAIMS = f"""
-    SELECT conversation_id, agent, received_at, text, verdict FROM {_since("claims")}
-    ORDER BY received_at DESC, id LIMIT {_LISTED}
-"""
-_MATCHING = " AND ".join(f"{{{name}:String}} IN ('', {name})" for name in ANOMALY_FILTERS)
-_ANOMALY_LIST = f"""
-    SELECT conversation_id, due_at, reason, summary, {", ".join(ANOMALY_FILTERS)}
-    FROM {_since("anomalies")} AND {_MATCHING}
-    ORDER BY due_at DESC, id LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
-"""
+_DRAFTS = f"SELECT count() AS n FROM {DRAFTS.source}"
 
 
 class Overview(NamedTuple):
-    start: datetime
     funnel: Row
+    tally: Tally
     claims: list[Row]
-    """`n` by `step` and `verdict`."""
+    """`n` by `step`, `verdict` and `reason`."""
     anomalies: list[Row]
-    """Open ones: `n` by `step`, `severity`, `kind`, `layer` and `owner`."""
-    latest_claims: list[Row]
+    """Open ones: `n` by `step`, `severity`, `kind`, `layer`, `owner` and `mark`."""
 
 
 def read_overview(client: Client, period: Period) -> Overview:
-    start = period.start()
-    [funnel], claims, anomalies, latest_claims = (
-        select(client, query, since=int(start.timestamp()), step=period.step.seconds)
-        for query in (_FUNNEL, _CLAIMS, _ANOMALIES, _LATEST_CLAIMS)
+    [funnel], claims, anomalies, [drafts] = (
+        select(client, query, since=period.since, step=period.step)
+        for query in (_FUNNEL, _CLAIMS, _ANOMALIES, _DRAFTS)
     )
-    return Overview(start, funnel, claims, anomalies, latest_claims)
-
-
-def read_anomalies(
-    client: Client, period: Period, filters: Mapping[str, str], *, offset: int = 0, limit: int
-) -> list[Row]:
-    """Newest first. A filter that is empty or left out matches all."""
-    wanted = {name: filters.get(name, "") for name in ANOMALY_FILTERS}
-    since = int(period.start().timestamp())
-    return select(client, _ANOMALY_LIST, since=since, offset=offset, limit=limit, **wanted)
+    return Overview(funnel, tally_of(claims, drafts["n"]), claims, anomalies)
 
 
 def total_by(groups: list[Row], name: str) -> Counter[str]:

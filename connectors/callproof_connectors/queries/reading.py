@@ -10,7 +10,26 @@ Row = dict[str, Any]
 
 IN_CONVERSATION = "conversation_id = {conversation:String}"
 NOT_CANARY = f"agent != '{CANARY_AGENT}'"
+TRIAGED = """
+    LEFT JOIN (
+        SELECT conversation_id, anomaly_id AS id, mark, note, rule, received_at AS marked_at
+        FROM triage WHERE mark != 'none') AS marks
+    USING (conversation_id, id)
+"""
+"""Follows a view of anomalies. `mark` is empty on one that has none."""
+
+
+def recent(view: str, join: str = "") -> str:
+    """A view's rows from the parameter `since` on, but for the canary's. It ends in a WHERE."""
+    return f"{view}_since(since = {{since:UInt32}}) AS recent {join} WHERE {NOT_CANARY}"
 
 
 def select(client: Client, query: str, **parameters: object) -> list[Row]:
     return list(client.query(query, parameters).named_results())
+
+
+def select_unlogged(client: Client, query: str, **parameters: object) -> list[Row]:
+    """For what someone typed, which may name a person: the query log is beyond `erase`."""
+    # A read-only user may not change the setting.
+    settings = {} if client.server_settings["log_queries"].readonly else {"log_queries": 0}
+    return list(client.query(query, parameters, settings).named_results())

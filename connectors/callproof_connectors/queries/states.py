@@ -98,7 +98,10 @@ _HOLES = f"""
         FROM events WHERE {IN_CONVERSATION})
     WHERE seq > before.1 + 1 GROUP BY touched
 """
-_CLAIMS = f"SELECT verdict, reason, count() AS claims FROM claims WHERE {_IN_SCOPE} GROUP BY ALL"
+_CLAIMS = f"""
+    SELECT verdict, reason, count() AS claims FROM claims
+    WHERE {_IN_SCOPE} AND NOT stopped GROUP BY ALL
+"""
 _ANOMALIES = f"""
     SELECT kind, count() AS anomalies FROM anomalies
     WHERE {_IN_SCOPE} AND status = 'open' GROUP BY kind

@@ -12,6 +12,7 @@ EXPIRED = "(content expired)"
 
 @dataclass(frozen=True)
 class Step:
+    event_id: str
     at: datetime
     stage: str
     """request, execution or verification."""
@@ -21,7 +22,8 @@ class Step:
     notes: list[str]
 
 
-def step_of(event: Row) -> Step:
+def step_of(event: Row, call: Row | None) -> Step:
+    """`call` is the worker's record, once there is one."""
     details = json.loads(event["details"] or "{}")
     stage, status, content = "execution", event["status"], event["arguments"]
     notes: list[str | None]
@@ -32,12 +34,31 @@ def step_of(event: Row) -> Step:
         status, notes = "started", _about_start(details)
     elif event["type"] == topics.EXECUTION_END:
         content, notes = event["error_message"] or event["result"], _about_end(event, details)
+        if (outcome := _outcome(status, details, call)) != status:
+            if not details.get("detail", {}).get("inferred"):
+                notes.append(f"reported as {status}")
+            status = outcome
     else:
         stage = "verification"
         notes = [*map(_about_check, details.get("checks", [])), details.get("note")]
     if event["expired"]:
         notes.append(EXPIRED)
-    return Step(event["occurred_at"], stage, status, content, [note for note in notes if note])
+    said = [note for note in notes if note]
+    return Step(event["event_id"], event["occurred_at"], stage, status, content, said)
+
+
+def _outcome(reported: str, details: Row, call: Row | None) -> str:
+    """The worker also reads the result, which may belie an executor that saw no exception."""
+    if reported not in ("succeeded", "accepted"):
+        return reported
+    if details.get("detail", {}).get("tool_error"):
+        return "failed"
+    if call is None or reported == "accepted":
+        return reported
+    if call["state"] in ("accepted", "unknown"):
+        return str(call["state"])
+    # An end that really succeeded would have decided the call, and left it no error.
+    return "failed" if call["error_category"] else reported
 
 
 def _about_start(details: Row) -> list[str | None]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from callproof_connectors.queries.overview import Period
+from callproof_connectors.queries.periods import Period
 from callproof_connectors.queries.reading import Row
 
 _BAR_SHARE = 0.74
@@ -30,9 +30,7 @@ class Chart(NamedTuple):
     """Evenly spaced, from the left edge on."""
 
 
-def stacked(
-    groups: list[Row], by: str, series: Sequence[str], start: datetime, period: Period
-) -> Chart:
+def stacked(groups: list[Row], by: str, series: Sequence[str], period: Period) -> Chart:
     """`groups` hold `n` by `step` and the field `by`. The first series is at the bottom."""
     counts = Counter[tuple[int, str]]()
     for group in groups:
@@ -47,10 +45,10 @@ def stacked(
             if count := counts[step, name]:
                 height = 100 * count / top
                 y -= height
-                bars.append(Bar(name, count, start + step * period.step, x, y, height))
-    length = period.steps * period.step
-    layout = "%b %d" if length.days > 1 else "%H:%M"
-    times = [(start + length * n / _TIME_LABELS).strftime(layout) for n in range(_TIME_LABELS)]
+                bars.append(Bar(name, count, period.time_of(step), x, y, height))
+    layout = "%b %d" if period.seconds > 86_400 else "%H:%M"
+    edges = (period.time_of(period.steps * n / _TIME_LABELS) for n in range(_TIME_LABELS))
+    times = [edge.strftime(layout) for edge in edges]
     return Chart(series, bars, pitch * _BAR_SHARE, top, times)
 
 

@@ -72,5 +72,60 @@ class RequestState(ConversationState):
     request_id: str
 
 
+class Conversation(BaseModel):
+    conversation_id: str
+    agent: str
+    tenant: str
+    subject: str
+    started_at: datetime
+    turns: int
+    first_request: str
+    claims: dict[str, int] = Field(description="How many claims have each verdict.")
+    anomalies: dict[str, int] = Field(description="How many of each severity are open.")
+
+
+class ConversationList(BaseModel):
+    conversations: list[Conversation]
+    total: int
+
+
+class Anomaly(BaseModel):
+    conversation_id: str
+    id: str
+    at: datetime
+    agent: str
+    tool: str
+    kind: str
+    reason: str
+    severity: str
+    status: str
+    summary: str
+    mark: str = Field(description="acknowledged, true, false_alarm, or empty.")
+    note: str
+
+
+class AnomalyList(BaseModel):
+    anomalies: list[Anomaly]
+    total: int
+
+
+class MarkedAnomaly(Anomaly):
+    remedies: list[dict[str, str]] = Field(description="For a false alarm, lines that prevent it.")
+
+
+class Precision(BaseModel):
+    kind: str
+    reason: str
+    rule: str
+    true_alarms: int
+    false_alarms: int
+    precision: float | None
+    interval: tuple[float, float] | None = Field(description="Wilson's, at 95%.")
+
+
+class PrecisionList(BaseModel):
+    rules: list[Precision]
+
+
 class Problem(BaseModel):
     error: str

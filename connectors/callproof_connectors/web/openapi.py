@@ -24,7 +24,7 @@ def describe_api() -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "Callproof", "version": "1"},
-        "paths": {route.path: {"get": _operation(route)} for route in ROUTES},
+        "paths": {route.path: {route.method.lower(): _operation(route)} for route in ROUTES},
         "components": {
             "schemas": schemas["$defs"],
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -38,13 +38,18 @@ def _response_model(route: Route) -> Any:
 
 
 def _operation(route: Route) -> dict[str, Any]:
-    parameters = []
+    parameters, body = [], {}
     for name, schema in route.parameters.model_json_schema()["properties"].items():
         in_path = f"{{{name}}}" in route.path
         place = "path" if in_path else "query"
-        parameters.append({"name": name, "in": place, "required": in_path, "schema": schema})
+        if in_path or route.method == "GET":
+            parameters.append({"name": name, "in": place, "required": in_path, "schema": schema})
+        else:
+            body[name] = schema
+    content = {JSON: {"schema": {"type": "object", "properties": body}}}
     return {
-        "operationId": f"get_{route.answer.__name__}",
+        **({"requestBody": {"content": content}} if body else {}),
+        "operationId": f"{route.method.lower()}_{route.answer.__name__}",
         "summary": route.answer.__doc__,
         "parameters": parameters,
         "responses": {

@@ -1,155 +1,126 @@
-"""The pages. Templates escape all that they are given, and no page has a script."""
+"""The pages. None has a script."""
 
-from datetime import datetime
-from typing import get_args
-from urllib.parse import quote, urlencode
+from functools import partial
 
 from aiohttp import web
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from pydantic import BaseModel, Field
 
+from callproof_connectors.queries import lists
 from callproof_connectors.queries.completion import REASONS
-from callproof_connectors.queries.overview import PERIODS, read_anomalies, read_overview, total_by
+from callproof_connectors.queries.conversations import find_conversations, read_tally
+from callproof_connectors.queries.overview import read_overview, total_by
+from callproof_connectors.queries.precision import read_precision
+from callproof_connectors.queries.rankings import read_rankings
+from callproof_connectors.queries.remedies import remedies_for
 from callproof_connectors.queries.states import Scope
-from callproof_connectors.queries.timeline import CallEntry, read_timeline
-from callproof_connectors.queries.tones import tone_of
+from callproof_connectors.queries.timeline import read_timeline
+from callproof_connectors.queries.typed import stored_id
+from callproof_connectors.web import filters, triage
 from callproof_connectors.web.charts import stacked
+from callproof_connectors.web.rendering import link, render
 from callproof_connectors.web.routing import Name, Route, Store
 from callproof_schemas import SEVERITIES
-from callproof_schemas.records import Layer, Owner
-from callproof_streams.engine.kinds import KINDS
 
-_ANOMALIES_PER_PAGE = 50
-_LATEST_ANOMALIES = 6
+_LATEST = 6
 _VERDICTS = ("unsupported", "not_checkable", "supported", "verified")
-_CHOICES = {
-    "status": ("open", "resolved"),
-    "severity": SEVERITIES[::-1],
-    "kind": sorted(KINDS),
-    "layer": [each for each in get_args(Layer) if each != "unrecognized"],
-    "owner": [each for each in get_args(Owner) if each != "unrecognized"],
-}
 
 
-class _Recent(BaseModel):
-    range: str = Field("24h", pattern=f"^({'|'.join(PERIODS)})$")
-
-
-class _Paged(BaseModel):
-    page: int = Field(1, ge=1, le=10**6)
-
-
-class _Overview(_Recent):
+class _Overview(filters.Recent):
     live: bool = False
 
 
-class _Anomalies(_Recent, _Paged):
-    status: Name = "open"
-    severity: Name = ""
-    kind: Name = ""
-    layer: Name = ""
-    owner: Name = ""
-    agent: Name = ""
-    tool: Name = ""
-
-
-class _Conversation(_Paged):
-    id: Name
+class _Conversation(filters.Conversations):
+    id: Name = ""
+    at: Name = ""
+    """An anomaly, a call or an event, whose page is shown."""
 
 
 def overview(store: Store, asked: _Overview) -> str:
-    period = PERIODS[asked.range]
-    found = read_overview(store.client, period)
-    return _render(
+    client, period = store.client, asked.period
+    found = read_overview(client, period)
+    latest = partial(lists.read_list, client, store.masker, period=period, limit=_LATEST)
+    return render(
         "overview.html",
         asked=asked,
         funnel=found.funnel,
-        verdicts=total_by(found.claims, "verdict"),
+        tally=found.tally,
         totals={by: total_by(found.anomalies, by) for by in ("severity", "kind", "layer", "owner")},
-        claims_chart=stacked(found.claims, "verdict", _VERDICTS, found.start, period),
-        anomalies_chart=stacked(found.anomalies, "severity", SEVERITIES[::-1], found.start, period),
-        latest_claims=found.latest_claims,
-        anomalies=read_anomalies(store.client, period, {"status": "open"}, limit=_LATEST_ANOMALIES),
+        claims_chart=stacked(found.claims, "verdict", _VERDICTS, period),
+        anomalies_chart=stacked(found.anomalies, "severity", SEVERITIES[::-1], period),
+        rankings=read_rankings(client, period)._asdict(),
+        precision=read_precision(client, period),
+        latest_claims=latest(lists.CLAIMS, filters={}).rows,
+        anomalies=latest(lists.ANOMALIES, filters={"status": "open"}).rows,
     )
 
 
-def anomalies(store: Store, asked: _Anomalies) -> str:
-    found = read_anomalies(
-        store.client,
-        PERIODS[asked.range],
-        asked.model_dump(),
-        offset=(asked.page - 1) * _ANOMALIES_PER_PAGE,
-        limit=_ANOMALIES_PER_PAGE + 1,
+def _list(name: str, listing: lists.Listing, store: Store, asked: filters.Labelled) -> str:
+    wanted = asked.model_dump()
+    found = lists.read_list(
+        store.client, store.masker, listing, asked.period, wanted, **asked.window
     )
-    return _render(
-        "anomalies.html",
+    return _render_list(name, asked, found)
+
+
+def _render_list(name: str, asked: filters.Labelled, found: lists.Found) -> str:
+    fields = type(asked).model_fields
+    return render(
+        "list.html",
+        name=name,
         asked=asked,
-        choices=_CHOICES,
-        anomalies=found[:_ANOMALIES_PER_PAGE],
-        has_more=len(found) > _ANOMALIES_PER_PAGE,
+        found=found,
+        choices={field: values for field, values in filters.CHOICES.items() if field in fields},
+        has_more=asked.page * filters.PER_PAGE < found.total,
     )
 
 
 def conversation(store: Store, asked: _Conversation) -> str:
-    timeline = read_timeline(store.client, asked.id, asked.page)
-    summary = timeline and Scope(*store, asked.id).summary()
+    client = store.client
+    if not asked.id:
+        wanted = asked.model_dump()
+        found = find_conversations(client, store.masker, asked.period, wanted, **asked.window)
+        return _render_list("conversations", asked, found)
+    name = stored_id(client, store.masker, asked.id) or asked.id
+    timeline = read_timeline(client, name, asked.page, holding=asked.at)
+    summary = timeline and Scope(client, store.policy, name).summary()
     if not summary:
         raise web.HTTPNotFound(
             text=f"no conversation has the id “{asked.id}”; "
             "its events may be on their way, expired or erased"
         )
-    return _render(
-        "conversation.html", timeline=timeline, summary=summary, meaning=REASONS[summary.reason]
+    return render(
+        "conversation.html",
+        asked=asked,
+        timeline=timeline,
+        tally=read_tally(client, name),
+        meaning=REASONS[summary.reason],
     )
 
 
+def anomaly(store: Store, asked: filters.OneAnomaly) -> str:
+    found = triage.find(store, asked)
+    is_false = found["mark"] == "false_alarm"
+    remedies = remedies_for(store.client, store.policy, found) if is_false else []
+    return render("anomaly.html", anomaly=found, remedies=remedies)
+
+
+def mark(store: Store, asked: filters.Marking) -> str:
+    triage.mark(store, asked)
+    names = {"conversation_id": asked.conversation_id, "anomaly_id": asked.anomaly_id}
+    raise web.HTTPSeeOther(link("/anomaly", None, **names))
+
+
 def problem(status: int, title: str, cause: str) -> str:
-    return _render("problem.html", status=status, title=title, cause=cause)
+    return render("problem.html", status=status, title=title, cause=cause)
 
 
 ROUTES = (
     Route("/", _Overview, overview),
-    Route("/anomalies", _Anomalies, anomalies),
+    Route("/anomalies", filters.Anomalies, partial(_list, "anomalies", lists.ANOMALIES)),
+    Route("/claims", filters.Claims, partial(_list, "claims", lists.CLAIMS)),
+    Route("/calls", filters.Calls, partial(_list, "calls", lists.CALLS)),
+    Route("/drafts", filters.Labelled, partial(_list, "drafts", lists.DRAFTS)),
+    Route("/anomaly", filters.OneAnomaly, anomaly),
+    Route("/anomaly", filters.Marking, mark, "POST"),
     Route("/conversations", _Conversation, conversation),
     Route("/conversations/{id}", _Conversation, conversation),
 )
-
-
-def _link(path: str, asked: BaseModel | None = None, **changes: object) -> str:
-    parameters = (asked.model_dump(exclude_defaults=True) if asked else {}) | changes
-    return f"{path}?{urlencode(parameters)}".removesuffix("?")
-
-
-def _conversation_link(conversation_id: str, **query: object) -> str:
-    # A browser takes these for folders, however they are escaped.
-    if conversation_id in (".", ".."):
-        return _link("/conversations", None, id=conversation_id, **query)
-    return _link(f"/conversations/{quote(conversation_id, safe='')}", None, **query)
-
-
-def _duration(start: datetime, end: datetime) -> str:
-    seconds = max(0, (end - start).total_seconds())
-    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)):
-        if seconds >= length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds * 1000:.0f} ms"
-
-
-_templates = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.globals.update(
-    periods=PERIODS, link=_link, conversation_link=_conversation_link, duration=_duration
-)
-_templates.filters.update(
-    tone=tone_of, number="{:,}".format, words=lambda name: name.replace("_", " ")
-)
-_templates.tests.update(call=lambda entry: isinstance(entry, CallEntry))
-
-
-def _render(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(values)

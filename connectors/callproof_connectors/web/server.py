@@ -4,7 +4,7 @@ import asyncio
 import base64
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -12,6 +12,7 @@ from importlib.resources import files
 from queue import SimpleQueue
 from typing import TypeVar
 
+import msgspec
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from clickhouse_connect.driver import Client
@@ -23,6 +24,7 @@ from callproof_connectors.web import api, pages
 from callproof_connectors.web.models import Problem
 from callproof_connectors.web.openapi import describe_api
 from callproof_connectors.web.routing import Route, Store
+from callproof_formats.masking import Masker
 from callproof_streams.engine.policy import Policy, describe_problems
 from callproof_streams.monitoring import Monitor
 
@@ -34,7 +36,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
 
@@ -46,6 +48,7 @@ def run_server(
     listener: http.Listener,
     *,
     policy: Policy,
+    masker: Masker,
     monitor: Monitor,
     stop: threading.Event,
     on_listening: Callable[[str], None],
@@ -53,7 +56,7 @@ def run_server(
     """Answers as many requests at a time as it has clients. Raises `OSError` if it cannot bind."""
 
     async def serve(server: _Server) -> None:
-        async with http.serving(server.application(), listener) as url:
+        async with http.serving(server.application(), listener, takes_forms=True) as url:
             on_listening(url)
             while not stop.is_set():
                 monitor.ready = await server.clickhouse_answers()
@@ -61,7 +64,9 @@ def run_server(
             monitor.ready = False
 
     with ThreadPoolExecutor(len(clients), "query") as threads:
-        asyncio.run(serve(_Server([Store(each, policy) for each in clients], threads, monitor)))
+        asyncio.run(
+            serve(_Server([Store(each, policy, masker) for each in clients], threads, monitor))
+        )
 
 
 class _Server:
@@ -76,7 +81,8 @@ class _Server:
         app = web.Application(middlewares=[self._finish, _token_from_browser])
         for route in (*api.ROUTES, *pages.ROUTES):
             # By default a part of the path may not hold braces.
-            app.router.add_get(route.path.replace("}", ":[^/]+}"), partial(self._answer, route))
+            add = app.router.add_get if route.method == "GET" else app.router.add_post
+            add(route.path.replace("}", ":[^/]+}"), partial(self._answer, route))
         app.router.add_get("/openapi.json", _openapi)
         app.router.add_static("/static", str(files(__package__) / "static"))
         return app
@@ -90,7 +96,9 @@ class _Server:
 
     async def _answer(self, route: Route, request: web.Request) -> web.Response:
         try:
-            asked = route.parameters.model_validate({**request.query, **request.match_info})
+            asked = route.parameters.model_validate(
+                {**request.query, **await _body(request), **request.match_info}
+            )
         except ValidationError as error:
             raise web.HTTPBadRequest(text=describe_problems(error)) from error
         answer = await self._ask(lambda store: route.answer(store, asked))
@@ -120,11 +128,24 @@ class _Server:
     async def _finish(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             response = await handler(request)
+        except web.HTTPSeeOther as moved:
+            response = web.Response(
+                status=moved.status, headers={hdrs.LOCATION: str(moved.location)}
+            )
         except web.HTTPError as error:
             response = _explain(error, as_json=request.path.startswith(("/api/", "/openapi.json")))
         response.headers.update(_HEADERS)
         self._responses.labels(response.status).inc()
         return response
+
+
+async def _body(request: web.Request) -> Mapping[str, object]:
+    if request.method != hdrs.METH_POST or request.content_type == http.FORM:
+        return await request.post()
+    try:
+        return msgspec.json.decode(await request.read(), type=dict[str, object])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise web.HTTPBadRequest(text=f"the body must be a JSON object: {error}") from error
 
 
 async def _openapi(_request: web.Request) -> web.Response:

@@ -355,3 +355,12 @@ def test_an_agent_whose_clock_is_slow_still_pages():
     driver.add([anomaly(1, occurred_at=(START_MS - 31 * MINUTE) * 1000)])
     [alert] = driver.run(MINUTE)
     assert alert.labels["severity"] == "critical"
+
+
+def test_a_mark_ends_its_alert_unless_the_anomaly_got_worse():
+    driver, record = Driver(), anomaly(1)
+    driver.add([record])
+    driver.evaluator.dismiss({record["id"]: "warning"})
+    assert driver.run(MINUTE)
+    driver.evaluator.dismiss({record["id"]: "critical"})
+    assert (driver.run(), driver.ended) == ([], ["resolved"])

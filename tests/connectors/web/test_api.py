@@ -3,7 +3,7 @@ import base64
 import jsonschema
 import pytest
 
-from callproof_connectors.queries.timeline import EVENTS_PER_PAGE
+from callproof_connectors.queries.outline import EVENTS_PER_PAGE
 from tests.support.site import HOSTILE, escaped, false_claim, get, judge_and_store, script, serving
 
 
@@ -49,11 +49,12 @@ def test_the_first_release_s_responses(api):
 def test_the_description_fits_every_route(api, site):
     described = get(f"{site}/openapi.json").json
     ids = {"conversation_id": "c1", "request_id": "turn-1", "call_id": "1"}
-    assert len(described["paths"]) == 4
-    for path, item in described["paths"].items():
+    readable = {path: item for path, item in described["paths"].items() if "get" in item}
+    assert len(readable) == 7
+    for path, item in readable.items():
         parameters, responses = item["get"]["parameters"], item["get"]["responses"]
         url = site + path.format(**{p["name"]: ids[p["name"]] for p in parameters if p["required"]})
-        for name, answer in (("200", get(url)), ("default", get(f"{url}?misspelt=1"))):
+        for name, answer in (("200", get(url)), ("default", get(f"{url}?misspelt=1&range=x"))):
             schema = responses[name]["content"]["application/json"]["schema"]
             jsonschema.validate(answer.json, schema | {"components": described["components"]})
 
@@ -147,4 +148,4 @@ def test_a_long_conversation_gives_short_answers(api, site, database):
     page = get(f"{site}/conversations/long?page=200").text
     assert 'href="/conversations/long?page=3">3<' in page
     assert page.count('<div class="call">') == EVENTS_PER_PAGE
-    assert f'id="call-{199 * EVENTS_PER_PAGE}"' in page
+    assert f'id="at-{199 * EVENTS_PER_PAGE}"' in page

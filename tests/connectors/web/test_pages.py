@@ -68,7 +68,7 @@ def test_anomalies_are_filtered_and_paged(tab, site):
     tab.click("[rel=next]")
     assert tab.texts(".rows strong") == ["Orphaned call"] * 11
     tab.click(".segments a[href*='1h']")
-    assert tab.texts(".empty strong") == ["No anomaly matches"]
+    assert tab.texts(".empty strong") == ["Nothing matches"]
 
 
 def test_hostile_text_stays_text(tab, site):
@@ -104,7 +104,7 @@ def test_hostile_text_stays_text(tab, site):
 
 def test_every_page_fits_a_phone_and_has_a_dark_side(tab, site):
     tab.emulate(width=360, scheme="dark")
-    for path in ("", "anomalies", f"conversations/{escaped(HOSTILE)}"):
+    for path in ("", "anomalies", "conversations", "calls", f"conversations/{escaped(HOSTILE)}"):
         tab.open(f"{site}/{path}")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360
         assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 16, 20)"
@@ -134,3 +134,91 @@ def test_an_empty_database_and_expired_content(tab, clickhouse):
         assert tab.texts(".words .quiet") == ["(content expired)"]
         assert tab.texts(".claims .badge") == ["supported", "unsupported"]
         assert tab.texts(".finding p")[0] == "Call failed."
+
+
+def test_every_figure_leads_to_a_list_of_that_size(tab, site):
+    tab.open(f"{site}/?range=3h")
+    counted = (
+        "[...document.querySelectorAll('.meters li:has(a)')]"
+        ".map(li => [li.querySelector('a').href, li.querySelector('b').textContent])"
+    )
+    links = tab.evaluate(counted)
+    assert len(links) > 8
+    for url, count in links:
+        assert f"<p>{count} in the last 3 hours" in get(url).text, url
+    for url in tab.evaluate("[...document.querySelectorAll('table a, a.figure')].map(a => a.href)"):
+        assert get(url).status == 200
+
+
+def test_a_wrong_filter_is_explained(site):
+    for query, cause in (("range=soon", "such as 15m"), ("kind=nope", "orphaned_call")):
+        answer = get(f"{site}/anomalies?{query}")
+        assert (answer.status, cause in answer.text) == (400, True)
+
+
+def test_a_page_that_reloads_has_nothing_to_type_in(tab, site):
+    tab.open(f"{site}/?live=on")
+    assert tab.texts("input") == []
+
+
+def test_a_false_alarm_is_marked_and_offers_its_remedy(tab, clickhouse):
+    judge_and_store(clickhouse, false_claim("plain"))
+    with serving(clickhouse) as url:
+        tab.open(f"{url}/conversations/plain")
+        tab.click(".triage")
+        tab.evaluate("document.querySelector('textarea').value = '<b>ann@example.com</b>'")
+        tab.click("[value=false_alarm]")
+        assert tab.texts(".triage") == ["Marked: false alarm"]
+        assert tab.texts("textarea")[0].startswith("<b>[email:")
+        assert tab.texts("pre") == ['[claims]\nignore = ["I sent the email"]']
+        tab.open(url)
+        assert any(cell.startswith("0.0% 0.0% to ") for cell in tab.texts("td"))
+
+
+def test_links_reach_their_place_in_a_long_conversation(tab, clickhouse):
+    s = script("long")
+    s.call("first", "create_ticket", {"title": "Printer"}, {"id": "T-1"})
+    for number in range(400):
+        s.answer("Hello.", asked=f"Hi {number}")
+        s.next_turn()
+    s.answer("I created ticket T-1 earlier. I refunded your order.", asked="Refund my order.")
+    judge_and_store(clickhouse, s)
+    with serving(clickhouse) as url:
+        tab.open(f"{url}/anomalies?range=2h")
+        tab.click(".origin a")
+        assert tab.texts(":target") == ["I refunded your order"]
+        assert "claim 2" in tab.texts(".finding header")[0]
+        tab.click(".claims a")
+        assert tab.texts(":target header code") == ["create_ticket"]
+        assert "range=2h" in tab.evaluate("location.search")
+
+
+def test_an_error_in_a_result_is_no_green_step(tab, clickhouse):
+    s = script("masked")
+    s.call("1", "create_ticket", {}, {"error": "403 forbidden"})
+    s.answer("Sorry.")
+    judge_and_store(clickhouse, s)
+    with serving(clickhouse) as url:
+        tab.open(f"{url}/conversations/masked")
+        assert (tab.texts(".step.good"), tab.texts(".step.bad")) == ([], ["failed"])
+
+
+def test_a_call_approved_in_the_next_turn_runs_below_the_yes(tab, clickhouse):
+    s = script("approval")
+    s.request("1", "delete_branch", {})
+    s.phase("1", "approval_required")
+    s.answer("May I?", asked="Delete it.")
+    s.next_turn()
+    s.phase("1", "approved")
+    s.start("1", {})
+    s.end("1", "ok")
+    s.answer("It is gone.", asked="Yes.")
+    judge_and_store(clickhouse, s)
+    with serving(clickhouse) as url:
+        tab.open(f"{url}/conversations/approval")
+        asked, answered = tab.texts(".turn")
+        assert ("started" in asked, "started" in answered, "Yes." in answered) == (
+            False,
+            True,
+            True,
+        )

@@ -1,4 +1,4 @@
--- What a check on a claim expected and observed.
+-- What a check on a claim expected and observed, and which drafts the guard stopped.
 
 ALTER TABLE stored_claims
     ADD COLUMN IF NOT EXISTS kind LowCardinality(String),
@@ -12,7 +12,11 @@ ALTER TABLE stored_anomalies
     ADD COLUMN IF NOT EXISTS expected String COMMENT 'content' CODEC(ZSTD),
     ADD COLUMN IF NOT EXISTS observed String COMMENT 'content' CODEC(ZSTD);
 
+ALTER TABLE stored_events ADD COLUMN IF NOT EXISTS stopped Bool;
+
 -- A view keeps the columns that it was made with.
+
+CREATE OR REPLACE VIEW events AS SELECT * FROM stored_events FINAL;
 
 CREATE OR REPLACE VIEW claims AS
 SELECT * EXCEPT retracted FROM stored_claims FINAL WHERE NOT retracted;
