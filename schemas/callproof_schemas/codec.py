@@ -4,7 +4,7 @@ Writes Confluent framing when a registry is configured, and Avro single-object e
 not. Reads both.
 """
 
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,6 +13,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from callproof_schemas import topics
 from callproof_schemas.catalog import Schema, current_schema, schema_versions
+from callproof_schemas.decoder import Decoder, compile_decoder
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.limits import MAX_EVENT_BYTES, check_event
 from callproof_schemas.records import AnyRecord, Event
@@ -26,9 +27,6 @@ _CONFLUENT_HEADER_BYTES = 5
 _SINGLE_OBJECT_MAGIC = b"\xc3\x01"
 _SINGLE_OBJECT_HEADER_BYTES = 10
 
-# The writer's schema, and ours only where it differs: resolving one against the other is slow.
-_Reading = tuple[Schema, Schema | None]
-
 
 class Codec:
     """Timestamps are integers of microseconds on both sides."""
@@ -41,7 +39,7 @@ class Codec:
 
             self._registry = registry.Registry(settings)
         self._headers: dict[str, bytes] = {}
-        self._readings: dict[tuple[str, bytes], _Reading] = {}
+        self._readings: dict[tuple[str, bytes], Decoder] = {}
 
     def encode(self, record: AnyRecord) -> bytes:
         """Fields that have a default may be left out. Raises `RegistryError`."""
@@ -63,17 +61,19 @@ class Codec:
             raise UnreadableRecordError(
                 "oversized", f"{len(payload)} bytes, and the limit is {MAX_EVENT_BYTES}"
             )
-        buffer = BytesIO(payload)
-        header = buffer.read(_SINGLE_OBJECT_HEADER_BYTES if payload[0] else _CONFLUENT_HEADER_BYTES)
-        writer, reader = self._readings.get((topic, header)) or self._new_reading(topic, header)
+        header = payload[: _SINGLE_OBJECT_HEADER_BYTES if payload[0] else _CONFLUENT_HEADER_BYTES]
+        read = self._readings.get((topic, header)) or self._new_reading(topic, header)
         try:
-            record: Any = fastavro.schemaless_reader(buffer, writer, reader)
+            record, end = read(payload, len(header))
         except Exception as error:  # Bad bytes surface as a dozen built-in types.
             raise UnreadableRecordError(
                 "malformed", f"does not match its schema ({type(error).__name__})"
             ) from error
-        if buffer.tell() != len(payload):
-            raise UnreadableRecordError("malformed", "bytes are left over after the record")
+        if end != len(payload):
+            cause = (
+                "bytes are left over after the record" if end < len(payload) else "it is cut short"
+            )
+            raise UnreadableRecordError("malformed", cause)
         record["type"] = topic
         if topic in topics.INPUTS:
             check_event(record, len(payload))
@@ -91,7 +91,7 @@ class Codec:
         self._headers[topic] = header
         return header
 
-    def _new_reading(self, topic: str, header: bytes) -> _Reading:
+    def _new_reading(self, topic: str, header: bytes) -> Decoder:
         try:
             writer = _parse(self._writer_schema(topic, header))
         except UnreadableRecordError:
@@ -100,7 +100,8 @@ class Codec:
             raise UnreadableRecordError("unknown_schema", "its schema is not Avro") from error
         ours = _parsed_current(topic)
         same = to_parsing_canonical_form(writer) == to_parsing_canonical_form(ours)
-        reading = self._readings[topic, header] = (ours, None) if same else (writer, ours)
+        reading = _own_decoder(topic) if same else partial(_resolve, writer, ours)
+        self._readings[topic, header] = reading
         return reading
 
     def _writer_schema(self, topic: str, header: bytes) -> Schema:
@@ -120,6 +121,17 @@ class Codec:
         raise UnreadableRecordError(
             "not_avro", "it has neither Confluent framing nor single-object encoding"
         )
+
+
+@cache
+def _own_decoder(topic: str) -> Decoder:
+    return compile_decoder(_without_logical_types(current_schema(topic)))
+
+
+def _resolve(writer: Schema, ours: Schema, payload: bytes, at: int) -> tuple[Any, int]:
+    buffer = BytesIO(payload)
+    buffer.seek(at)
+    return fastavro.schemaless_reader(buffer, writer, ours), buffer.tell()
 
 
 def _single_object_header(schema: Schema) -> bytes:

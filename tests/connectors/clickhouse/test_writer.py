@@ -10,6 +10,7 @@ from callproof_connectors.kafka.consuming import Batch, Consumed, Unreadable
 from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
 from callproof_schemas.errors import UnreadableRecordError
+from tests.support.avro_values import SIMPLE, values_of
 from tests.support.storage import (
     DAY,
     NOW,
@@ -103,40 +104,10 @@ def test_the_workers_dead_letter_replaces_the_sinks_own(clickhouse):
     assert column(clickhouse, query) == [("calls", ""), ("tool-request", "FF006A756E6B")]
 
 
-_SIMPLE = {
-    "null": st.none(),
-    "boolean": st.booleans(),
-    "int": st.integers(-(2**31), 2**31 - 1),
-    "long": st.integers(-(2**63), 2**63 - 1) | st.sampled_from([-(2**63), 2**63 - 1]),
-    "string": st.text(max_size=5),
-    "bytes": st.binary(max_size=20),
-}
-
-
-def values_of(schema):
-    """Anything that an Avro schema allows."""
-    if isinstance(schema, str):
-        return _SIMPLE[schema]
-    if isinstance(schema, list):
-        return st.one_of(map(values_of, schema))
-    match schema["type"]:
-        case "record":
-            return st.fixed_dictionaries(
-                {f["name"]: values_of(f["type"]) for f in schema["fields"]}
-            )
-        case "enum":
-            return st.sampled_from(schema["symbols"])
-        case "array":
-            return st.lists(values_of(schema["items"]), max_size=2)
-        case "map":
-            return st.dictionaries(_SIMPLE["string"], values_of(schema["values"]), max_size=2)
-    return _SIMPLE[schema["type"]]
-
-
 def consumed_from(topic):
     shown = {"type": topic, "retracted": False}
     record = values_of(current_schema(topic)).map(lambda fields: fields | shown)
-    return st.builds(Consumed, st.just(topic), st.just(0), st.just(0), _SIMPLE["long"], record)
+    return st.builds(Consumed, st.just(topic), st.just(0), st.just(0), SIMPLE["long"], record)
 
 
 def test_no_record_can_wedge_the_writer_or_its_readers(clickhouse):
