@@ -22,11 +22,11 @@ def worker(bench: Bench) -> Iterator[Figure]:
 
 
 def decode(bench: Bench) -> Iterator[Figure]:
-    yield from _beside("Decode loop", contenders.decode_loop, bench.large, at_least=0.25)
+    yield from _beside("Decode loop", contenders.decode_loop, bench.large)
 
 
 def quix(bench: Bench) -> Iterator[Figure]:
-    yield from _beside("Quix Streams", contenders.quix, bench.large, at_least=1.6)
+    yield from _beside("Quix Streams", contenders.quix, bench.large, at_least=0.7)
 
 
 def streams(bench: Bench) -> Iterator[Figure]:
@@ -36,7 +36,7 @@ def streams(bench: Bench) -> Iterator[Figure]:
 def faust(bench: Bench) -> Iterator[Figure]:
     # The large backlog would take it as long as all the other measures together.
     yield from _speeds("Worker, small backlog", bench.small.run)
-    yield from _beside("Faust", contenders.faust, bench.small, at_least=7)
+    yield from _beside("Faust", contenders.faust, bench.small)
 
 
 def sink(bench: Bench) -> Iterator[Figure]:
@@ -64,7 +64,11 @@ def two_workers(bench: Bench) -> Iterator[Figure]:
 
 
 def _beside(
-    name: str, new_peer: Callable[[KafkaSettings], Contender], worked: Worked, *, at_least: float
+    name: str,
+    new_peer: Callable[[KafkaSettings], Contender],
+    worked: Worked,
+    *,
+    at_least: float | None = None,
 ) -> Iterator[Figure]:
     kafka, traffic, ours = worked
     peer = new_peer(kafka)

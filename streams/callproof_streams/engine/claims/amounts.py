@@ -1,8 +1,9 @@
 """Whether a stated number is one that was seen, or follows from those by simple arithmetic."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from callproof_streams.engine.claims.model import Value
 
@@ -21,7 +22,24 @@ def _tolerance(form: str, value: Value) -> float:
 
 def is_among(value: Value, numbers: Iterable[float]) -> bool:
     readings = [(float(form), _tolerance(form, value)) for form in value.forms]
-    return any(abs(stated - each) <= slack for each in numbers for stated, slack in readings)
+    ordered = sorted(numbers)
+    return any(_has_near(ordered, stated, slack) for stated, slack in readings)
+
+
+def _has_near(ordered: list[float], stated: float, slack: float) -> bool:
+    at = bisect_left(ordered, stated - slack)
+    return at < len(ordered) and ordered[at] <= stated + slack
+
+
+def is_derived(value: Value, amounts: Sequence[float], counts: Sequence[float]) -> bool:
+    """Whether it is among `derived`. It scales the one value, and not the many sums."""
+    ordered = sorted(derived(amounts))
+    multiples = {each for each in counts if 1 < each <= _MAX_MULTIPLE}
+    return any(
+        _has_near(ordered, float(form) * factor, _tolerance(form, value) * factor)
+        for form in value.forms
+        for factor in (1, *multiples, *[1 / each for each in multiples])
+    )
 
 
 def with_minor_units(numbers: Sequence[float]) -> list[float]:
@@ -35,18 +53,16 @@ def converted(numbers: Sequence[float]) -> Iterator[float]:
             yield from (each * factor, each / factor)
 
 
-def derived(amounts: Sequence[float], counts: Sequence[float] = ()) -> Iterator[float]:
+def derived(amounts: Sequence[float], counts: Sequence[float] = ()) -> list[float]:
     """Sums of neighbours, sums and differences of two, and each of those so many times over."""
     amounts = amounts[:_MAX_TERMS]
     plain = list(amounts)
-    for start in range(len(amounts)):
-        total = amounts[start]
-        for each in amounts[start + 1 :]:
-            total += each
-            plain.append(total)
-    for one, other in combinations(dict.fromkeys(amounts), 2):
-        plain += (one + other, abs(one - other))
-    yield from plain
-    for count in {each for each in counts if 1 < each <= _MAX_MULTIPLE}:
-        for each in plain:
-            yield from (each * count, each / count)
+    for start in range(len(amounts) - 1):
+        plain += accumulate(amounts[start:])
+    pairs = list(combinations(dict.fromkeys(amounts), 2))
+    plain += [one + other for one, other in pairs]
+    plain += [abs(one - other) for one, other in pairs]
+    multiples = {each for each in counts if 1 < each <= _MAX_MULTIPLE}
+    return plain + [
+        n for count in multiples for each in plain for n in (each * count, each / count)
+    ]

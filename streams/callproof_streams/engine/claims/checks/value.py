@@ -9,7 +9,13 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from callproof_streams.engine.claims.amounts import converted, derived, is_among, with_minor_units
+from callproof_streams.engine.claims.amounts import (
+    converted,
+    derived,
+    is_among,
+    is_derived,
+    with_minor_units,
+)
 from callproof_streams.engine.claims.case import DONE, Case, Check, Deed, calls_of
 from callproof_streams.engine.claims.concepts import KINDS, choices_in, singular, split_words
 from callproof_streams.engine.claims.model import MOVED, Observation, PastCall, Value
@@ -129,7 +135,7 @@ def _money(value: Value, evidence: _Evidence) -> _Finding:
     counts = [field.number for field in own if field.role in ("quantity", "size") and field.number]
     for layer in (evidence.asked, evidence.answered):
         amounts = _amounts(layer)
-        if is_among(value, with_minor_units(list(derived(amounts, counts)))):
+        if is_among(value, with_minor_units(derived(amounts, counts))):
             return None
     rivals = evidence.first_with(lambda field: field.role == "money" and field.number)
     if not rivals and is_among(value, with_minor_units(numbers_in(evidence.terms))):
@@ -198,8 +204,8 @@ def _is_worked_out(value: Value, evidence: _Evidence, counts: list[float]) -> bo
     multiples = [*counts, *([2.0, 3.0, 4.0] if value.aside else [])]
     groups.append([float(each) for each in numbers_in(evidence.elsewhere) if not each.is_integer()])
     return any(
-        is_among(value, derived([*own[:8], *said[:4], *group], multiples))
-        for group in [[], *groups]
+        is_derived(value, [*own[:8], *said[:4], *group], multiples)
+        for group in {(), *map(tuple, groups)}
     )
 
 
