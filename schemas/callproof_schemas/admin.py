@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import Future
 from typing import Any
 
@@ -42,16 +43,20 @@ def check_connection(settings: KafkaSettings, *, timeout: float = CONNECT_TIMEOU
     _connect(settings, timeout)
 
 
-def check_topics(settings: KafkaSettings) -> int:
-    """Checks the connection too. Returns the number of partitions, or raises `SetupError`."""
+def check_topics(settings: KafkaSettings, used: Collection[str] = _ALL_TOPICS) -> int:
+    """Checks the connection too. Returns the number of partitions, or raises `SetupError`.
+
+    Only the user of the state topic, whose verdicts rest on them, needs to see their settings.
+    """
     admin = _connect(settings)
-    counts = _partition_counts(admin, settings)
-    if missing := [settings.topic(name) for name in _ALL_TOPICS if name not in counts]:
+    counts = {name: n for name, n in _partition_counts(admin, settings).items() if name in used}
+    if missing := [settings.topic(name) for name in used if name not in counts]:
         raise SetupError(
             f"these topics do not exist, or this user may not see them: {', '.join(missing)}. "
             "Run `callproof topics create`."
         )
-    _check_config(admin, settings)
+    if topics.STATE in used:
+        _check_config(admin, settings)
     return _common_count(settings, counts)
 
 
@@ -71,18 +76,25 @@ def create_topics(
             f"the topics exist with {count} partitions, not {partitions}. Changing the count "
             "would split conversations: create a new set under another --topic-prefix."
         )
-    wanted = [
-        NewTopic(
-            settings.topic(each.name),
-            count,
-            replication_factor or _BROKER_DEFAULT,
-            config=each.config | _REQUIRED_CONFIG.get(each.name, {}),
+    wanted = [each for each in topics.declared_topics(retention_days) if each.name not in existing]
+
+    def create(name: str, config: dict[str, str]) -> "Future[Any]":
+        config = config | _REQUIRED_CONFIG.get(name, {})
+        topic = NewTopic(
+            settings.topic(name), count, replication_factor or _BROKER_DEFAULT, config=config
         )
-        for each in topics.declared_topics(retention_days)
-        if each.name not in existing
-    ]
-    requests = admin.create_topics(wanted) if wanted else {}
-    created = [name for name, request in requests.items() if _was_created(name, request)]
+        request: Future[Any] = admin.create_topics([topic])[settings.topic(name)]
+        return request
+
+    created = []
+    for each, request in [(each, create(each.name, each.config)) for each in wanted]:
+        if _refuses_config(request):
+            # A managed Kafka may keep segments to itself.
+            own = {
+                key: value for key, value in each.config.items() if not key.startswith("segment.")
+            }
+            request = create(each.name, own)
+        created += [settings.topic(each.name)] * _was_created(settings.topic(each.name), request)
     # Brokers learn of a new topic a moment after the controller has made it.
     deadline = time.monotonic() + _REQUEST_TIMEOUT_SECONDS
     while True:
@@ -179,6 +191,12 @@ def _check_config(admin: AdminClient, settings: KafkaSettings) -> None:
         for key, value in required.items():
             if config[key].value != value:
                 raise SetupError(f"{topic} has {key}={config[key].value}, and needs {key}={value}")
+
+
+def _refuses_config(request: "Future[Any]") -> bool:
+    error = request.exception()
+    refusals = (KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION)
+    return isinstance(error, KafkaException) and error.args[0].code() in refusals
 
 
 def _was_created(name: str, request: "Future[Any]") -> bool:

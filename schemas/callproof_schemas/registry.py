@@ -1,8 +1,13 @@
 """The schema registry, with its failures sorted into "retry" and "never"."""
 
 import json
+import os
+import tempfile
+from contextlib import suppress
 from http import HTTPStatus
+from pathlib import Path
 
+import certifi
 from confluent_kafka import schema_registry
 
 from callproof_schemas.catalog import Schema, current_schema
@@ -21,12 +26,26 @@ class Registry:
             config["basic.auth.user.info"] = (
                 f"{settings.registry_username}:{settings.registry_password or ''}"
             )
-        self._client = schema_registry.SchemaRegistryClient(config)
+        with tempfile.NamedTemporaryFile() as authorities:
+            if settings.ssl_ca_file:
+                # Beside the usual ones: a private Kafka may have a hosted registry.
+                usual = os.environ.get("SSL_CERT_FILE") or certifi.where()
+                for path in (settings.ssl_ca_file, usual):
+                    authorities.write(Path(path).read_bytes() + b"\n")
+                authorities.flush()
+                config["ssl.ca.location"] = authorities.name
+            if settings.ssl_cert_file:
+                config["ssl.certificate.location"] = settings.ssl_cert_file
+                config["ssl.key.location"] = settings.ssl_key_file
+            self._client = schema_registry.SchemaRegistryClient(config)
 
     def register(self, topic: str) -> int:
-        """Returns the id of the topic's current schema. Registering it again changes nothing."""
+        """The id of the topic's current schema. A key that may only read finds a known one."""
         schema = schema_registry.Schema(json.dumps(current_schema(topic)), "AVRO")
         try:
+            with suppress(schema_registry.SchemaRegistryError):
+                if known := self._client.lookup_schema(self._subject(topic), schema).schema_id:
+                    return known
             return self._client.register_schema(self._subject(topic), schema)
         except Exception as error:  # A connection error comes from the client's HTTP library.
             raise RegistryError(f"cannot register {self._subject(topic)}: {error}") from error

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.schema_registry import SchemaRegistryClient
 
-from callproof_schemas import admin
+from callproof_schemas import admin, topics
+from callproof_schemas.registry import Registry
 from callproof_schemas.settings import KafkaSettings
 from tests.support import commands
 from tests.support.waiting import wait_for
@@ -98,3 +100,25 @@ def test_schemas_are_registered_once_with_full_compatibility(kafka, registry):
     assert admin.register_schemas(kafka) == ids
     with urllib.request.urlopen(f"{registry.url}/config/{kafka.topic('calls')}-value") as answer:
         assert json.load(answer)["compatibilityLevel"] == "FULL_TRANSITIVE"
+
+
+def test_a_service_needs_only_the_topics_that_it_uses(kafka):
+    client = AdminClient(kafka.client_config())
+    client.delete_topics([kafka.topic(topics.STATE)])[kafka.topic(topics.STATE)].result()
+    assert admin.check_topics(kafka, topics.INPUTS)
+
+
+def test_a_broker_that_refuses_segment_settings_still_gets_the_topics(no_topics, monkeypatch):
+    def with_a_refused_setting(days):
+        return [replace(each, config=each.config | {"segment.no": "1"}) for each in declared(days)]
+
+    declared = topics.declared_topics
+    monkeypatch.setattr(topics, "declared_topics", with_a_refused_setting)
+    assert len(admin.create_topics(no_topics, partitions=1)) == 10
+
+
+def test_a_known_schema_is_only_looked_up(kafka, registry, monkeypatch):
+    settings = replace(kafka, registry_url=registry.url)
+    known = Registry(settings).register(topics.CALLS)
+    monkeypatch.delattr(SchemaRegistryClient, "register_schema")
+    assert Registry(settings).register(topics.CALLS) == known

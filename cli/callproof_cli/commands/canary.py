@@ -14,7 +14,7 @@ from callproof_cli.service import service_options
 from callproof_cli.storage import clickhouse_options, connected
 from callproof_connectors.canary import Canary
 from callproof_connectors.clickhouse import ClickHouseSettings
-from callproof_schemas import admin
+from callproof_schemas import admin, topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 
@@ -56,7 +56,7 @@ def command(
 ) -> None:
     """Send a probe through every partition, and wait for its verdict in ClickHouse."""
     try:
-        partitions = admin.check_topics(kafka)
+        partitions = admin.check_topics(kafka, topics.INPUTS)
     except admin.SetupError as error:
         raise click.ClickException(str(error)) from error
     # A probe is worthless once it is late, so its spool does not outlive the process.

@@ -12,7 +12,7 @@ from callproof_cli.service import service_options
 from callproof_connectors.gateway.server import DEFAULT_LIMITS, Limits, kafka_publisher, run_gateway
 from callproof_connectors.http import Listener
 from callproof_formats.masking import Masker
-from callproof_schemas import admin
+from callproof_schemas import admin, topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 
@@ -67,7 +67,7 @@ def command(
         raise BadInputError(f"{error}: set --token or CALLPROOF_GATEWAY_TOKEN") from error
     limits = Limits(max_body_mib * 1024 * 1024, max_requests)
     try:
-        admin.check_topics(kafka)
+        admin.check_topics(kafka, topics.INPUTS)
         asyncio.run(run_gateway(kafka_publisher(kafka, masker), listener, limits, monitor, stop))
     except admin.SetupError as error:
         raise click.ClickException(str(error)) from error

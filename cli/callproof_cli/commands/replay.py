@@ -10,7 +10,7 @@ from callproof_cli.options import kafka_options
 from callproof_connectors.files.replaying import replay
 from callproof_connectors.kafka.publishing import PublishError
 from callproof_formats.masking import Masker
-from callproof_schemas import admin
+from callproof_schemas import admin, topics
 from callproof_schemas.settings import KafkaSettings
 
 
@@ -26,7 +26,7 @@ def command(paths: tuple[Path, ...], masker: Masker, kafka: KafkaSettings) -> No
     """
     files = InputFiles(paths)
     try:
-        admin.check_topics(kafka)
+        admin.check_topics(kafka, topics.INPUTS)
         count = replay(files, kafka, masker=masker)
     except (admin.SetupError, PublishError) as error:
         raise click.ClickException(str(error)) from error

@@ -8,7 +8,7 @@ from callproof_cli.options import kafka_options, setting
 from callproof_cli.service import service_options
 from callproof_cli.storage import clickhouse_options, connected
 from callproof_connectors.clickhouse import ClickHouseSettings, Sink
-from callproof_schemas import admin
+from callproof_schemas import admin, topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.monitoring import Monitor
 
@@ -36,7 +36,7 @@ def command(
     with connected(clickhouse) as client:
         sink = Sink(kafka, client, group=group, monitor=monitor)
         try:
-            admin.check_topics(kafka)
+            admin.check_topics(kafka, (*topics.INPUTS, *topics.OUTPUTS))
         except admin.SetupError as error:
             raise click.ClickException(str(error)) from error
         sink.run(stop, drain=drain)

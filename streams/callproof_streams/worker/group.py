@@ -248,6 +248,8 @@ def _tls(settings: KafkaSettings) -> ssl.SSLContext | None:
     if not settings.security_protocol.endswith("SSL"):
         return None
     context = ssl.create_default_context(cafile=settings.ssl_ca_file)
+    # Python 3.13 would refuse a private authority that librdkafka, in the same process, accepts.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.ssl_cert_file:
         context.load_cert_chain(settings.ssl_cert_file, settings.ssl_key_file)
     return context
