@@ -7,10 +7,19 @@ PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 # Many tests start Python. Without bytecode, each would compile every library that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint bench faults generate constraints
+.PHONY: demo compose test quick lint bench faults generate constraints
 
 demo: .venv/product
 	$(BIN)/callproof demo
+
+compose: .env
+	docker compose up --detach
+
+SECRETS := WRITER_PASSWORD READER_PASSWORD GRAFANA_PASSWORD CALLPROOF_GATEWAY_TOKEN \
+	CALLPROOF_SERVE_TOKEN CALLPROOF_DIGEST_KEY
+.env:
+	@umask 077; $(PYTHON) -c 'import secrets, sys; [print(f"{n}={secrets.token_hex(24)}") for n in sys.argv[1:]]' \
+		$(SECRETS) > $@
 
 test: .venv/dev mcp1 .cache/frameworks/ready
 	$(PYTEST) -n 4

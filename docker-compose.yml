@@ -8,12 +8,12 @@ x-kafka: &kafka
 x-writer: &writer
   CALLPROOF_CLICKHOUSE_URL: http://clickhouse:8123
   CALLPROOF_CLICKHOUSE_USERNAME: callproof
-  CALLPROOF_CLICKHOUSE_PASSWORD: &writer-password ${WRITER_PASSWORD:-change-me}
+  CALLPROOF_CLICKHOUSE_PASSWORD: &writer-password ${WRITER_PASSWORD:?run make compose}
 
 x-reader: &reader
   CALLPROOF_CLICKHOUSE_URL: http://clickhouse:8123
   CALLPROOF_CLICKHOUSE_USERNAME: reader
-  CALLPROOF_CLICKHOUSE_PASSWORD: &reader-password ${READER_PASSWORD:-change-me}
+  CALLPROOF_CLICKHOUSE_PASSWORD: &reader-password ${READER_PASSWORD:?run make compose}
 
 x-metrics: &metrics
   CALLPROOF_METRICS_HOST: 0.0.0.0
@@ -139,8 +139,8 @@ services:
     depends_on: {setup-topics: *done}
     environment:
       <<: [*kafka, *metrics]
-      CALLPROOF_GATEWAY_TOKEN: ${CALLPROOF_GATEWAY_TOKEN:-change-me}
-      CALLPROOF_DIGEST_KEY: ${CALLPROOF_DIGEST_KEY:-}
+      CALLPROOF_GATEWAY_TOKEN: ${CALLPROOF_GATEWAY_TOKEN:?run make compose}
+      CALLPROOF_DIGEST_KEY: &digest-key ${CALLPROOF_DIGEST_KEY:-}
     ports: ["127.0.0.1:4318:4318", "127.0.0.1:9466:9460"]
 
   alerts:
@@ -148,7 +148,7 @@ services:
     command: [alerts, run, --state, /data/alerts.json]
     depends_on: {setup-topics: *done}
     environment:
-      <<: [*kafka, *metrics]
+      <<: [*kafka, *reader, *metrics]
       CALLPROOF_SERVE_URL: ${CALLPROOF_SERVE_URL:-http://127.0.0.1:8080}
       CALLPROOF_ALERTMANAGER_URL: ${CALLPROOF_ALERTMANAGER_URL:-}
       CALLPROOF_SLACK_URL: ${CALLPROOF_SLACK_URL:-}
@@ -170,8 +170,10 @@ services:
     command: [serve, --host, 0.0.0.0, --port, "8080"]
     depends_on: {setup-tables: *done}
     environment:
-      <<: [*reader, *metrics]
-      CALLPROOF_SERVE_TOKEN: ${CALLPROOF_SERVE_TOKEN:-change-me}
+      # It writes the marks of triage.
+      <<: [*writer, *metrics]
+      CALLPROOF_DIGEST_KEY: *digest-key
+      CALLPROOF_SERVE_TOKEN: ${CALLPROOF_SERVE_TOKEN:?run make compose}
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:9467:9460"]
 
   grafana:
@@ -180,7 +182,7 @@ services:
     depends_on: {setup-tables: *done}
     environment:
       GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-change-me}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run make compose}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/callproof/overview.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       READER_PASSWORD: *reader-password

@@ -25,14 +25,16 @@ OURS = [name for name, service in WRITTEN.items() if "build" in service]
 
 
 @pytest.fixture(scope="module")
-def services():
-    """As `docker-compose config` resolves them, with no variable set."""
+def services(tmp_path_factory):
+    """As `docker-compose config` resolves them, with the secrets of a first start."""
+    folder = tmp_path_factory.mktemp("compose")
+    subprocess.run(["make", "-f", ROOT / "Makefile", ".env"], cwd=folder, check=True)
     compose = shutil.which("docker-compose") or shutil.which(
         ROOT / ".cache/compose/bin/docker-compose"
     )
     require(compose, "docker-compose is not on PATH")
     done = subprocess.run(
-        [compose, "--env-file", os.devnull, "config", "--format", "json"],
+        [compose, "--env-file", folder / ".env", "config", "--format", "json"],
         cwd=ROOT,
         env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
         capture_output=True,
@@ -77,6 +79,16 @@ def test_tags_are_pinned_ports_are_on_loopback_and_mounts_exist(services):
         assert {each["host_ip"] for each in service.get("ports", [])} <= {"127.0.0.1"}
         for mount in service.get("volumes", []):
             assert mount["type"] == "volume" or Path(mount["source"]).exists()
+
+
+def test_no_secret_has_a_default(services):
+    secrets = {
+        value
+        for service in services.values()
+        for name, value in service.get("environment", {}).items()
+        if name.endswith(("PASSWORD", "TOKEN", "DIGEST_KEY"))
+    }
+    assert [len(each) for each in secrets] == [48] * 6
 
 
 def release_line(version):
