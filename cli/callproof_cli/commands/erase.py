@@ -11,6 +11,7 @@ from callproof_cli.options import is_given, kafka_options
 from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.terminal import print_table
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
+from callproof_connectors.clickhouse.erasure import drop_replaced_parts
 from callproof_connectors.kafka.erasing import erasure_events
 from callproof_connectors.kafka.publishing import Publisher, PublishError
 from callproof_connectors.local.log import LogPublisher
@@ -64,6 +65,8 @@ def command(
                 subjects=as_stored(subjects),
                 erase_elsewhere=erase_from_worker,
             )
+            if clickhouse.clickhouse_folder or click.get_current_context().params["data"]:
+                drop_replaced_parts(client)
         except PublishError as error:
             raise click.ClickException(f"{error}. Nothing is deleted yet: run it again.") from error
         except ValueError as error:

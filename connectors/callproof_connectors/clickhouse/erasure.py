@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from callproof_connectors.clickhouse.connection import StorageError
 from callproof_connectors.clickhouse.rows import DEAD_LETTERS, TABLES, Row
@@ -24,6 +25,7 @@ _LETTER_PLACE = (
 )
 _NAMES_PER_QUERY = 200
 _POLL_SECONDS = 0.1
+_CLEANING_SECONDS = 120
 
 
 class Erased(NamedTuple):
@@ -57,6 +59,22 @@ def erase(
     while _purging(client):
         time.sleep(_POLL_SECONDS)
     return erased
+
+
+def drop_replaced_parts(client: Client) -> None:
+    """For chDB, which would keep their text until some later process has run for eight minutes."""
+    for table in TABLES:
+        client.command(f"ALTER TABLE {table} MODIFY SETTING old_parts_lifetime = 0")
+    query = "SELECT count() FROM system.parts WHERE database = currentDatabase() AND NOT active"
+    deadline = time.monotonic() + _CLEANING_SECONDS
+    try:
+        while client.query(query).result_rows[0][0]:
+            if time.monotonic() > deadline:
+                raise StorageError("the rows are deleted, but not yet their files. Run it again.")
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for table in TABLES:
+            client.command(f"ALTER TABLE {table} RESET SETTING old_parts_lifetime")
 
 
 class Erasures:
@@ -144,6 +162,16 @@ def _purge(client: Client) -> None:
 
 def _purging(client: Client) -> bool:
     # Polled, since rewriting a large table outlasts any timeout on a request.
+    try:
+        return _mutating(client)
+    except ClickHouseError as error:
+        if not re.search(r"(?i)code:? 497\b", str(error)):
+            raise
+    # A user of one database may not see mutations, but can see whether the rows are gone.
+    return any(_count_erased(client).rows.values())
+
+
+def _mutating(client: Client) -> bool:
     failures = client.query(
         "SELECT latest_fail_reason FROM system.mutations"
         " WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND NOT is_done",

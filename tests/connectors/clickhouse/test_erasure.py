@@ -1,8 +1,11 @@
 import json
+import os
 
 import pytest
+from clickhouse_connect.driver.exceptions import DatabaseError
 
 from callproof_connectors.clickhouse import erase
+from callproof_connectors.clickhouse.erasure import drop_replaced_parts
 from callproof_connectors.clickhouse.writer import Writer
 from callproof_schemas.codec import Codec
 from tests.support.storage import (
@@ -100,3 +103,26 @@ def test_an_empty_name_erases_nothing(clickhouse):
     with pytest.raises(ValueError, match="empty name"):
         erase(clickhouse, subjects=[""])
     assert counts(clickhouse) == [1] * 5
+
+
+def test_a_user_who_cannot_see_mutations_still_erases(clickhouse, monkeypatch):
+    def as_that_user(statement, *arguments, **options):
+        if "system.mutations" in statement:
+            raise DatabaseError("Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)")
+        return query(statement, *arguments, **options)
+
+    query = clickhouse.query
+    store(clickhouse, [*conversation("gone"), *conversation("kept")])
+    monkeypatch.setattr(clickhouse, "query", as_that_user)
+    assert erase(clickhouse, conversations=["gone"]).conversations == 1
+    assert stored_conversations(clickhouse) == {"kept"}
+
+
+def test_no_replaced_part_keeps_the_text(clickhouse):
+    store(clickhouse, conversation("gone"))
+    parts = "SELECT path FROM system.parts WHERE database = currentDatabase()"
+    before = column(clickhouse, f"{parts} AND table = 'stored_events'")
+    erase(clickhouse, conversations=["gone"])
+    drop_replaced_parts(clickhouse)
+    assert before
+    assert not any(map(os.path.exists, before))
