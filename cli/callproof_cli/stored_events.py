@@ -9,7 +9,7 @@ import click
 
 from callproof_cli.masking import masker_options
 from callproof_cli.options import Command
-from callproof_connectors.clickhouse.export import Choice
+from callproof_connectors.queries.export import Choice
 from callproof_formats.masking import Masker
 from callproof_streams.engine.policy import parse_duration_ms
 

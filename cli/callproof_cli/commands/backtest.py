@@ -9,8 +9,8 @@ from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.stored_events import choice_options
 from callproof_cli.terminal import print_table
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
-from callproof_connectors.clickhouse.export import Choice
 from callproof_connectors.queries.backtest import backtest
+from callproof_connectors.queries.export import Choice
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 

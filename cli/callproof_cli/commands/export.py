@@ -7,7 +7,7 @@ import click
 from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.stored_events import choice_options
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema
-from callproof_connectors.clickhouse.export import Choice, stored_conversations
+from callproof_connectors.queries.export import Choice, stored_conversations
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.clickhouse.export import Choice, stored_conversations
+from callproof_connectors.queries.export import Choice, stored_conversations
 from callproof_connectors.queries.reading import IN_CONVERSATION, select
 from callproof_schemas.records import Event, Result
 from callproof_streams.engine import Engine, latest

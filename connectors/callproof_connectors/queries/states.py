@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
+from callproof_connectors.queries.awaited import awaits_claims
 from callproof_connectors.queries.completion import (
     WAITING,
     first_of,
@@ -74,7 +75,7 @@ _CALL_GROUPS = f"""
 _UNJUDGED = f"{_WITH} SELECT 1 FROM unjudged_events WHERE request_id = {_REQUEST} LIMIT 1"
 # The latest turn, and the latest that was more than small talk.
 # A sub-agent ends its part of it too, so only the first agent's end counts.
-# No record says that a message has no claims: only time does.
+# Any fresh message waits a moment, for the claims that only the worker's own extractor finds.
 _TURNS = f"""
     WITH turns AS (
         SELECT has(groupUniqArrayIf(agent, turn_ended), argMin(agent, (occurred_at, seq))) AS ended,
@@ -126,6 +127,7 @@ class Scope:
     ) -> None:
         self._client = client
         self._policy = policy
+        self._conversation_id = conversation_id
         self._request_id = request_id
         self._parameters = {
             "conversation": conversation_id,
@@ -154,6 +156,8 @@ class Scope:
         reasons = self._reasons_from_events(turns[0])
         if not turns[0]["matters"] and any(each["stopped"] or not each["ended"] for each in turns):
             reasons.append("stopped")
+        if awaits_claims(self._client, self._policy, self._conversation_id, self._request_id):
+            reasons.append("not_judged")
         calls, claims, anomalies = Counter[str](), Counter[str](), Counter[str]()
         for group in self._select(_CALL_GROUPS):
             calls[group["state"]] += group["calls"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from callproof_connectors.clickhouse.export import Choice, stored_conversations
+from callproof_connectors.queries.export import Choice, stored_conversations
 from callproof_schemas.codec import Codec
 from tests.support.site import false_claim, judge_and_store, script
 from tests.support.storage import NOW

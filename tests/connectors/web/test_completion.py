@@ -205,6 +205,22 @@ def test_a_turn_that_falls_silent_does_not_wait_for_ever(database, minutes, expe
     assert reason(database, s.conversation_id) == expected
 
 
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("I created the ticket and sent the email.", "not_judged"),
+        ("I've written a summary below.", "succeeded"),
+        ("Anything else?", "succeeded"),
+    ],
+)
+def test_done_waits_for_the_claims_of_a_worker_that_is_far_behind(database, said, expected):
+    s = script(said)
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.answer(said)
+    store(database, [*s.events, *(each for each in s.run() if each["type"] == "calls")])
+    assert reason(database, said) == expected
+
+
 def test_the_cases_show_every_reason():
     assert {expected for _, expected, _ in CASES.values()} | {"not_judged"} == set(REASONS)
 

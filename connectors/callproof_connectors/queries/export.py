@@ -51,10 +51,11 @@ def stored_conversations(client: Client, choice: Choice) -> Iterator[list[tuple[
             rows.setdefault(row["conversation_id"], []).append(row)
         for conversation in rows.values():
             if all(row["details"] for row in conversation):
-                yield [(_event(row), row["received_ms"]) for row in conversation]
+                yield [(event_of(row), row["received_ms"]) for row in conversation]
 
 
-def _event(row: Row) -> Event:
+def event_of(row: Row) -> Event:
+    """`occurred` holds its time in microseconds."""
     row |= dict.fromkeys(_STATUS_FIELDS, row["status"]) | msgspec.json.decode(row["details"])
     row["occurred_at"] = row["occurred"]
     row["labels"] = {name: row[name] for name in Labels.__annotations__ if row.get(name)} or None
