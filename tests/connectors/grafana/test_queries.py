@@ -57,6 +57,9 @@ EXPECTED = {
         (late, kind, 1) for kind in ("orphaned_call", "telemetry_gap", "unsupported_claim")
     ],
     "overview/Latest anomalies": ANOMALIES,
+    "overview/Why claims were not checked": [(ANY, 1)],
+    "overview/Unsupported claims by agent": [(HOSTILE, 1), ("support", 0)],
+    "overview/Unsupported claims by reason": [("no_call", 1)],
     "tools/$tool": [("create_ticket",), ("send_email",), (HOSTILE,)],
     "tools/Tools": [
         (HOSTILE, 1, 1, 0, 1, 600, 600, 600),

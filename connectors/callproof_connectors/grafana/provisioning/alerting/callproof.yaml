@@ -69,7 +69,7 @@ groups:
                 SELECT countIf(verdict = 'unsupported') / count() AS rate
                 FROM claims_since(since = $__fromTime)
                 WHERE $__timeFilter(received_at) AND agent != 'callproof-canary'
-                  AND verdict != 'not_checkable'
+                  AND verdict != 'not_checkable' AND NOT stopped
                 HAVING count() >= 50
           - refId: B
             datasourceUid: __expr__
