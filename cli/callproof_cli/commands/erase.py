@@ -43,10 +43,6 @@ def command(
     if not conversations and not subjects:
         raise BadInputError("name a --conversation or a --subject")
 
-    def as_stored(names: tuple[str, ...]) -> set[str]:
-        # Agents replace an id such as an e-mail address with its digest. Other producers may not.
-        return {*names, *map(masker.identifier, names)}
-
     def erase_from_worker(found: Collection[str]) -> None:
         events, data = erasure_events(found), click.get_current_context().params["data"]
         if is_given("bootstrap_servers"):
@@ -61,8 +57,9 @@ def command(
         try:
             erased = erase(
                 client,
-                conversations=as_stored(conversations),
-                subjects=as_stored(subjects),
+                conversations=conversations,
+                subjects=subjects,
+                masked=masker.identifier,
                 erase_elsewhere=erase_from_worker,
             )
             if clickhouse.clickhouse_folder or click.get_current_context().params["data"]:

@@ -40,20 +40,25 @@ def erase(
     *,
     conversations: Collection[str] = (),
     subjects: Collection[str] = (),
+    masked: Callable[[str], str] = str,
     erase_elsewhere: Callable[[Collection[str]], object] = lambda conversations: None,
 ) -> Erased:
     """Erases these conversations, and every conversation in which a record names these subjects.
 
     Returns when the rows are gone. Safe to run again, which also finishes an interrupted run.
+    `masked` gives a name as agents store it.
     `erase_elsewhere` is called while a second run could still find a subject's conversations.
     """
     if not all([*conversations, *subjects]):
         raise ValueError("an empty name would match every record that has none")
+    given = [*conversations, *subjects]
+    conversations = _as_stored(client, "conversation_id", conversations, masked)
+    subjects = _as_stored(client, "subject", subjects, masked)
     _remember(client, _SUBJECT, subjects)
     found = {*conversations, *_conversations_of(client, subjects)}
     _remember(client, _CONVERSATION, found)
     erase_elsewhere(found)
-    _remember(client, _LETTER, _letters_naming(client, [*found, *subjects]))
+    _remember(client, _LETTER, _letters_naming(client, [*{*found, *subjects, *given}]))
     erased = _count_erased(client)
     _purge(client)
     while _purging(client):
@@ -65,12 +70,17 @@ def drop_replaced_parts(client: Client) -> None:
     """For chDB, which would keep their text until some later process has run for eight minutes."""
     for table in TABLES:
         client.command(f"ALTER TABLE {table} MODIFY SETTING old_parts_lifetime = 0")
-    query = "SELECT count() FROM system.parts WHERE database = currentDatabase() AND NOT active"
+    query = (
+        "SELECT count() FROM system.parts"
+        " WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND NOT active"
+    )
     deadline = time.monotonic() + _CLEANING_SECONDS
     try:
-        while client.query(query).result_rows[0][0]:
+        while client.query(query, {"tables": list(TABLES)}).result_rows[0][0]:
             if time.monotonic() > deadline:
                 raise StorageError("the rows are deleted, but not yet their files. Run it again.")
+            for table in TABLES:
+                client.command(f"SYSTEM START CLEANUP {table}")  # Or it sleeps for minutes.
             time.sleep(_POLL_SECONDS)
     finally:
         for table in TABLES:
@@ -197,6 +207,17 @@ def _is_erased(client: Client, kind: str, name: str) -> str:
 
 def _remember(client: Client, kind: str, names: Collection[str]) -> None:
     client.insert("erasures", [(kind, _digest(name)) for name in names], ["kind", "digest"])
+
+
+def _as_stored(
+    client: Client, column: str, names: Collection[str], masked: Callable[[str], str]
+) -> set[str]:
+    """The original only where a producer stored it, since its digest lets a guess be tested."""
+    query = " UNION DISTINCT ".join(
+        f"SELECT {column} FROM {table} WHERE {column} IN {{names:Array(String)}}"
+        for table in TABLES
+    )
+    return {*map(masked, names), *(row[0] for row in _query_names(client, query, list(names)))}
 
 
 def _conversations_of(client: Client, subjects: Collection[str]) -> list[str]:

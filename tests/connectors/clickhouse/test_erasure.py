@@ -7,6 +7,7 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 from callproof_connectors.clickhouse import erase
 from callproof_connectors.clickhouse.erasure import drop_replaced_parts
 from callproof_connectors.clickhouse.writer import Writer
+from callproof_formats.masking import Masker
 from callproof_schemas.codec import Codec
 from tests.support.storage import (
     DAY,
@@ -126,3 +127,12 @@ def test_no_replaced_part_keeps_the_text(clickhouse):
     drop_replaced_parts(clickhouse)
     assert before
     assert not any(map(os.path.exists, before))
+
+
+def test_no_digest_of_a_personal_name_is_kept_unless_it_was_stored_so(clickhouse):
+    masked = Masker().identifier
+    ann, bo = "ann@example.com", "bo@example.com"
+    store(clickhouse, [*conversation("a", subject=masked(ann)), *conversation("b", subject=bo)])
+    assert erase(clickhouse, subjects=[ann, bo], masked=masked).conversations == 2
+    guess = f"SELECT count() FROM erasures WHERE digest = SHA256('{ann}')"
+    assert column(clickhouse, guess) == [0]
