@@ -229,3 +229,15 @@ def test_the_first_state_format_opens_whole():
         ("conversation-1", "claims", "verification_failed"),
         ("expired", "claims", "history_expired"),
     ]
+
+
+def test_the_second_state_format_opens_whole():
+    sample = json.loads((Path(__file__).parents[1] / "stored/engine-state-v2.json").read_text())
+    engine = durable_engine({key.encode(): b64decode(value) for key, value in sample.items()})
+    s = Script("sample", start_ms=START_MS + 30_000)
+    engine.add(s.answer("I refunded $490."), s.now_ms)
+    records = engine.advance(START_MS + 70_000)
+    assert {each["reason"] for each in records if each["type"] == "anomalies"} == {
+        "deadline",
+        "wrong_value",
+    }
