@@ -39,7 +39,9 @@ def test_it_finds_the_scripted_failures_serves_them_and_leaves_nothing(tmp_path)
             assert f"All {len(KINDS)} scripted failures were found" in demo.output
             url = re.search(r"Open (http://[\d.:]+)", demo.output)[1]
             assert get(f"{url}/api/v1/conversations/files-a-ticket").json["done"]
-            wait_for(lambda: re.search(r'conversations/[a-z-]+\d+"', get(url).text), "live traffic")
+            wait_for(
+                lambda: re.search(r"conversations/[a-z-]+\d+\?", get(url).text), "live traffic"
+            )
             demo.process.send_signal(signal.SIGINT)
             assert demo.process.wait(90) == 0
         cluster.setblocking(False)

@@ -39,7 +39,7 @@ def test_it_finishes_open_calls_with_the_same_ids_and_rising_revisions(broker, t
         assert "conversations, in" in old.output, "this was not the released worker"
 
     executor = Script("old")
-    publish(kafka, [executor.start("1", {"title": "Printer"}), executor.end("1", {"id": "T-1"})])
+    publish(kafka, [executor.start("1", tool="create_ticket"), executor.end("1", {"id": "T-1"})])
     with Service("worker", "--metrics-port", 0, kafka=kafka):
         wait_for(lambda: read_topic(kafka, topics.CALLS)[-1]["state"] == "succeeded", "the end")
     calls = read_topic(kafka, topics.CALLS)

@@ -12,7 +12,7 @@ import click
 from callproof_cli import web_server
 from callproof_cli.demo.faulty import FAULTY, POLICY
 from callproof_cli.demo.honest import HONEST
-from callproof_cli.demo.pipeline import Pipeline, in_background, running
+from callproof_cli.demo.pipeline import DIGEST_KEY, Pipeline, in_background, running
 from callproof_cli.demo.report import report_input, report_scenes
 from callproof_cli.demo.traffic import (
     SCENES,
@@ -90,7 +90,7 @@ def _run_scenes(pipeline: Pipeline, url: str) -> None:
 def _serving(pipeline: Pipeline, policy: Policy, port: int) -> Iterator[str]:
     urls: list[str] = []
     listener, monitor = Listener(port=port), Monitor("serve")
-    settings = pipeline.clickhouse, listener, policy, Masker(), monitor, pipeline.stop
+    settings = pipeline.clickhouse, listener, policy, Masker(key=DIGEST_KEY), monitor, pipeline.stop
     with in_background(pipeline.stop, partial(web_server.serve, *settings, urls.append)):
         while not urls:
             pipeline.pause(0.05)

@@ -33,7 +33,7 @@ from callproof_streams.worker import run_worker
 _STEP_BYTES = 3_000_000
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.1
-_DIGEST_KEY = secrets.token_hex()
+DIGEST_KEY = secrets.token_hex()
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Pipeline:
     def feed(self, events: Iterable[Event]) -> None:
         """Publishes no more at a time than the broker holds, and lets each step get through."""
         publisher = Publisher(
-            self._kafka, Masker(key=_DIGEST_KEY), timeout_seconds=_PATIENCE_SECONDS
+            self._kafka, Masker(key=DIGEST_KEY), timeout_seconds=_PATIENCE_SECONDS
         )
         for number, step in enumerate(_steps(events)):
             if number:
@@ -112,7 +112,7 @@ def running(policy: Policy, stop: threading.Event) -> Iterator[Pipeline]:
             run_worker(kafka, stop, policy=policy, monitor=worker_monitor, embedded=True)
 
         stack.enter_context(in_background(stop, work, lambda: sink.run(stop)))
-        callproof.configure(kafka=kafka, spool_dir=folder / "spool", digest_key=_DIGEST_KEY)
+        callproof.configure(kafka=kafka, spool_dir=folder / "spool", digest_key=DIGEST_KEY)
         stack.callback(embedding.close)
         canary = Canary(client, partitions=partitions, monitor=Monitor("canary"))
         yield Pipeline(
