@@ -20,7 +20,7 @@ def decoder(topic: str) -> Callable[[bytes], Any]:
     # Timestamps stay integers, as in the worker: a datetime is slow to build.
     schema = fastavro.parse_schema(
         json.loads(
-            (SCHEMAS / f"{topic}.v1.avsc").read_bytes(),
+            (SCHEMAS / f"{topic}.v2.avsc").read_bytes(),
             object_hook=lambda node: node["type"] if "logicalType" in node else node,
         )
     )

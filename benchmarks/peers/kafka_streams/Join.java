@@ -78,7 +78,7 @@ public class Join {
             .withCachingEnabled());
     KStream<String, GenericRecord> events = null;
     for (String topic : INPUTS) {
-      File file = new File(System.getProperty("schemas"), topic + ".v1.avsc");
+      File file = new File(System.getProperty("schemas"), topic + ".v2.avsc");
       var decoder =
           new BinaryMessageDecoder<GenericRecord>(
               GenericData.get(), new Schema.Parser().parse(file));
