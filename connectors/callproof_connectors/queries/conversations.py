@@ -86,9 +86,8 @@ def find_conversations(
         events = (
             f"SELECT {columns}, {_SEARCHED} AS found, 0 AS is_named FROM {CONVERSATIONS.source}"
         )
-        if named := stored_id(client, masker, typed):
-            events += f" UNION ALL SELECT {columns}, 1, 1 FROM events WHERE {IN_CONVERSATION}"
-            parameters["conversation"] = named
+        events += f" UNION ALL SELECT {columns}, 1, 1 FROM events WHERE {IN_CONVERSATION}"
+        parameters["conversation"] = stored_id(client, masker, typed)
     matches = f"SELECT conversation_id FROM ({events}) GROUP BY conversation_id HAVING {fitting}"
     page = select_unlogged(
         client,

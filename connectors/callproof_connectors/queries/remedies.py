@@ -61,7 +61,9 @@ class Remedy(NamedTuple):
 
 
 def remedies_for(client: Client, policy: Policy, anomaly: Row) -> list[Remedy]:
-    """Alternatives, the narrowest first. Where no policy can help, a silence for the alerter."""
+    """For a false alarm: alternatives, the narrowest first, or else a silence for the alerter."""
+    if anomaly["mark"] != "false_alarm":
+        return []
 
     def read(query: str, id_: str) -> list[Row]:
         return select(client, query, conversation=anomaly["conversation_id"], id=id_)

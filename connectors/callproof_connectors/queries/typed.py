@@ -18,17 +18,16 @@ def pattern_of(typed: str, masker: Masker) -> str:
 
 def stored_id(
     client: Client, masker: Masker, conversation_id: str, request_id: str | None = None
-) -> str | None:
-    """The id of the request, if one is given, or of the conversation. None if it has no event.
+) -> str:
+    """The id of the request, if one is given, or of the conversation, as it is stored.
 
     An agent digests an id that holds personal data, unless it runs without masking. With a
     `request_id`, `conversation_id` must be as it is stored.
     """
     given = conversation_id if request_id is None else request_id
+    if (digested := masker.identifier(given)) == given:
+        return given
     where = "conversation_id" if request_id is None else f"{IN_CONVERSATION} AND request_id"
     query = f"SELECT 1 FROM stored_events WHERE {where} = {{id:String}} LIMIT 1"
     scope = {} if request_id is None else {"conversation": conversation_id}
-    for form in dict.fromkeys((masker.identifier(given), given)):
-        if select_unlogged(client, query, id=form, **scope):
-            return form
-    return None
+    return digested if select_unlogged(client, query, id=digested, **scope) else given

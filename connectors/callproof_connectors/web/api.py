@@ -74,9 +74,7 @@ def mark(store: Store, asked: filters.Marking) -> models.MarkedAnomaly:
     """Acknowledges an anomaly, or marks it true or a false alarm."""
     triage.mark(store, asked)
     found = triage.find(store, asked)
-    remedies = (
-        remedies_for(store.client, store.policy, found) if asked.mark == "false_alarm" else []
-    )
+    remedies = remedies_for(store.client, store.policy, found)
     return models.MarkedAnomaly(**found, remedies=[each._asdict() for each in remedies])
 
 
@@ -87,9 +85,9 @@ def precision(store: Store, asked: filters.Recent) -> models.PrecisionList:
 
 
 def _scope(store: Store, conversation_id: str, request_id: str | None = None) -> Scope:
-    name = stored_id(store.client, store.masker, conversation_id) or conversation_id
+    name = stored_id(store.client, store.masker, conversation_id)
     if request_id is not None:
-        request_id = stored_id(store.client, store.masker, name, request_id) or request_id
+        request_id = stored_id(store.client, store.masker, name, request_id)
     return Scope(store.client, store.policy, name, request_id)
 
 

@@ -79,7 +79,7 @@ def conversation(store: Store, asked: _Conversation) -> str:
         wanted = asked.model_dump()
         found = find_conversations(client, store.masker, asked.period, wanted, **asked.window)
         return _render_list("conversations", asked, found)
-    name = stored_id(client, store.masker, asked.id) or asked.id
+    name = stored_id(client, store.masker, asked.id)
     timeline = read_timeline(client, name, asked.page, holding=asked.at)
     summary = timeline and Scope(client, store.policy, name).summary()
     if not summary:
@@ -98,8 +98,7 @@ def conversation(store: Store, asked: _Conversation) -> str:
 
 def anomaly(store: Store, asked: filters.OneAnomaly) -> str:
     found = triage.find(store, asked)
-    is_false = found["mark"] == "false_alarm"
-    remedies = remedies_for(store.client, store.policy, found) if is_false else []
+    remedies = remedies_for(store.client, store.policy, found)
     return render("anomaly.html", anomaly=found, remedies=remedies)
 
 

@@ -17,7 +17,7 @@ _MAY_NOT_WRITE = re.compile(r"code:? (?:164|497)\b|is unknown or readonly", re.I
 
 
 def find(store: Store, asked: OneAnomaly) -> Row:
-    name = stored_id(store.client, store.masker, asked.conversation_id) or asked.conversation_id
+    name = stored_id(store.client, store.masker, asked.conversation_id)
     if (found := read_anomaly(store.client, name, asked.anomaly_id)) is None:
         raise web.HTTPNotFound(text="no such anomaly is stored")
     return found

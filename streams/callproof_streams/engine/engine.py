@@ -213,10 +213,8 @@ class Engine:
             pages.last_event_ms = at_ms
             conversation = self._conversations[conversation_id] = Session(conversation_id, pages)
         if conversation.scheduled_ms is None:
-            wake_ms = conversation.pages.wake_ms
-            self._look_at(
-                conversation, min(wake_ms or at_ms + self._batch_ms, at_ms + self._batch_ms)
-            )
+            batched_ms = at_ms + self._batch_ms
+            self._look_at(conversation, min(conversation.pages.wake_ms or batched_ms, batched_ms))
         return conversation
 
     def _load(self, conversation_id: str) -> Session | None:

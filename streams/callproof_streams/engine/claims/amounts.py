@@ -34,12 +34,16 @@ def _has_near(ordered: list[float], stated: float, slack: float) -> bool:
 def is_derived(value: Value, amounts: Sequence[float], counts: Sequence[float]) -> bool:
     """Whether it is among `derived`. It scales the one value, and not the many sums."""
     ordered = sorted(derived(amounts))
-    multiples = {each for each in counts if 1 < each <= _MAX_MULTIPLE}
+    multiples = _multiples(counts)
     return any(
         _has_near(ordered, float(form) * factor, _tolerance(form, value) * factor)
         for form in value.forms
         for factor in (1, *multiples, *[1 / each for each in multiples])
     )
+
+
+def _multiples(counts: Sequence[float]) -> set[float]:
+    return {each for each in counts if 1 < each <= _MAX_MULTIPLE}
 
 
 def with_minor_units(numbers: Sequence[float]) -> list[float]:
@@ -62,7 +66,7 @@ def derived(amounts: Sequence[float], counts: Sequence[float] = ()) -> list[floa
     pairs = list(combinations(dict.fromkeys(amounts), 2))
     plain += [one + other for one, other in pairs]
     plain += [abs(one - other) for one, other in pairs]
-    multiples = {each for each in counts if 1 < each <= _MAX_MULTIPLE}
+    multiples = _multiples(counts)
     return plain + [
         n for count in multiples for each in plain for n in (each * count, each / count)
     ]
