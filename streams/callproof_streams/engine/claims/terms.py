@@ -16,6 +16,8 @@ _GROUPED = re.compile(r"\d{1,3}+(?:,\d{3})++(?:\.\d++)?")
 _HAS_GROUPS = re.compile(r",\d\d\d(?!\d)").search
 _HAS_DIGIT = re.compile(rb"\d").search
 _DIGITS = re.compile(r"\d+")
+# Without a letter it may be a label and its number, as in "total:1200".
+_DIGEST = re.compile(r"(?<=[a-z]:)(?=\d{0,64}[a-f])[0-9a-f]{4,64}\b")
 
 
 def bag(text: str, word_chars: int = WORD_CHARS) -> tuple[str, bool, bool]:
@@ -36,6 +38,11 @@ def bag(text: str, word_chars: int = WORD_CHARS) -> tuple[str, bool, bool]:
     return kept.decode(errors="ignore"), len(marks) <= MARK_CHARS, len(plain) <= word_chars
 
 
+def without_digests(terms: str) -> str:
+    """The digits in a mask are chance, and no number or id."""
+    return _DIGEST.sub("", terms)
+
+
 def holds_id(terms: str, identifier: str) -> bool:
     """T-731 may be stored as 731, and 731 as 00000731, but neither is in T-7310."""
     identifier = identifier.lower()
@@ -47,7 +54,7 @@ def holds_id(terms: str, identifier: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _numerals(terms: str) -> frozenset[str]:
-    return frozenset([each.lstrip("0") for each in _DIGITS.findall(terms)])
+    return frozenset([each.lstrip("0") for each in _DIGITS.findall(without_digests(terms))])
 
 
 def holds_word(terms: str, word: str) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from callproof_streams.engine.claims.concepts import choices_in, split_words
 from callproof_streams.engine.claims.model import Fields, Observation
 from callproof_streams.engine.claims.observe.keys import FIELD_WORDS, name_of, role_of
+from callproof_streams.engine.claims.terms import without_digests
 
 _NUMBER = re.compile(r"(?<![a-z\d.])\d{1,15}(?:\.\d{1,12})?(?!\d)")
 _AMOUNT = re.compile(r"-?([$€£¥₩]?)\s?(\d[\d,]{0,18}(?:\.\d{1,12})?)\s?(?:[A-Za-z]{3})?")
@@ -64,7 +65,7 @@ def typed_fields(observation: Observation) -> tuple[Field, ...]:
 @lru_cache(maxsize=256)
 def numbers_in(terms: str) -> tuple[float, ...]:
     """All that could be numbers, wherever they stand. Parts of dates are not."""
-    return tuple({float(each) for each in _NUMBER.findall(_ISO.sub(" ", terms))})
+    return tuple({float(each) for each in _NUMBER.findall(_ISO.sub(" ", without_digests(terms)))})
 
 
 @lru_cache(maxsize=256)
