@@ -34,7 +34,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 
 # Runs them all, and fails at the end if any missed a target.
-BENCHMARKS ?= worker memory claims emitter dashboards
+BENCHMARKS ?= worker memory claims masking emitter dashboards
 bench: .venv/dev
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	exit $$status

@@ -25,7 +25,7 @@ _NAME = re.compile(
 )
 _NEXT_ARGUMENT = re.compile(rf"{NEXT_ARGUMENT}|\(")
 _OPENING = re.compile(r"""[bruf]{0,2}(\\*+)("{3}|'{3}|["'`“])|(\*\*)""")
-_BARE = re.compile(rf"""(?:[^\s"'\\{ITEM_BREAK}]|\\(?![nrt"'\\])|["'](?=[\w!@#$%^&*]))*+""")
+_BARE = re.compile(rf"""(?:[^\s"'\\{ITEM_BREAK}]++|\\(?![nrt"'\\])|["'](?=[\w!@#$%^&*]))*+""")
 _REST_OF_LINE = re.compile(rf"""(?:[^\r\n"'\\{ITEM_BREAK}]|'(?=\w)){{0,200}}+""")
 _WORDS_ALONE = re.compile(r"[^\s/]++(?: [^\s/=-][^\s/=]*+){1,6}")
 _SCHEME = re.compile(r"(?:bearer|basic|token|apikey|api-key|bot|key|ssws|splunk) ", re.IGNORECASE)
@@ -43,6 +43,7 @@ _PROGRAMS = frozenset(
 )
 _INTRODUCED = re.compile(r"(?:\bENV|\bset|\bsetx|\blogin \S{1,80}|\n|^)[ \t]{0,8}$")
 _MAX_VALUE = 8192
+_LONGEST_UNMASKED = 512
 
 
 def named_values(text: str) -> Iterator[Span]:
@@ -59,9 +60,10 @@ def named_values(text: str) -> Iterator[Span]:
             continue
         label = name if kind_of_name(name) == "secret" else before + name
         span = _value_of(text, found)
-        if span and (
-            kind := kind_of(label, text[slice(*span)]) or kind_of(name, text[slice(*span)])
-        ):
+        value = text[slice(*span)] if span else ""
+        # Were a long value left, each name inside it would have it read again.
+        kind = "secret" if len(value) > _LONGEST_UNMASKED else None
+        if span and (kind := kind or kind_of(label, value) or kind_of(name, value)):
             yield (*span, kind)
             position = span[1]
         else:

@@ -11,11 +11,12 @@ def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
+_WORD = re.compile(r"[A-Z]?[a-zñ]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 _SECRET = re.compile(
     r"\w*(?:passw(?:or)?ds?|passphrase|passcode|secrets?|apikey|accesskey|privatekey|token|pwd)"
     r"|pass|pw|psw|creds?|credentials?|authorization|auth|cookies?|t?otp|pin|cvv|cvc|jwt|bearer"
-    r"|mnemonic|requirepass|pgpass|sshpass|sessionid|passwort|senha|clave|비밀번호|암호|密码|パスワード"
+    r"|mnemonic|requirepass|pgpass|sshpass|sessionid|passwort|senha|clave"
+    r"|contrase[nñ]a|csrf|xsrf|phpsessid|jsessionid|keypass|비밀번호|암호|密码|パスワード"
 )
 # After a secret's word, these make it a name for something about the secret.
 _ABOUT = _words(
@@ -30,7 +31,7 @@ _OTHER_PASSES = _words(
 _SECRET_KEYS = _words(
     "api access secret private signing encryption account license licence master digest auth "
     "client app application service subscription session ssh deploy hmac admin shared "
-    "consumer recovery openai anthropic azure aws stripe webhook write"
+    "consumer recovery openai anthropic azure aws stripe webhook write priv"
 )
 _PLAIN_KEYS = _words(
     "sort partition primary foreign cache idempotency object s issue project public hash range row "
@@ -48,6 +49,8 @@ _PERSONAL_NAME = re.compile(
     "|".join(f"(?:^|_)(?P<{kind}>{names})$" for kind, names in _PERSONAL.items())
 )
 _RANDOM = re.compile(r"(?=[^\d]*\d)(?=[^A-Za-z]*[A-Za-z])[\w+=-]{16,}")
+# A bare `key` is as often a ticket's, or a row's.
+_PLAINLY_RANDOM = re.compile(r"(?=.{0,60}[a-z]\d+[A-Za-z]+\d)(?=.{0,60}[^\W_]{16})[\w+=-]{20,}")
 
 
 @lru_cache(maxsize=8192)
@@ -61,15 +64,18 @@ def kind_of_name(name: str) -> str | None:
             continue
         if _SECRET.fullmatch(word) and not (word in ("pass", "pin") and before in _OTHER_PASSES):
             return "secret"
+        if at == len(words) - 1 and (word == "session" or (before, word) == ("connect", "sid")):
+            return MAYBE_SECRET
         if word in ("key", "keys") and before not in _PLAIN_KEYS:
             if before in _SECRET_KEYS or (before and name.isupper()):
                 return "secret"
-            return MAYBE_SECRET if before else None
+            return MAYBE_SECRET
     return None
 
 
 def kind_of(name: str, value: str) -> str | None:
     kind = kind_of_name(name)
     if kind == MAYBE_SECRET:
-        return "secret" if _RANDOM.fullmatch(value) else None
+        shape = _PLAINLY_RANDOM if name.lower() in ("key", "keys") else _RANDOM
+        return "secret" if shape.fullmatch(value) else None
     return kind

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from callproof_formats.masking.assignments import ITEM_BREAK, NEXT_ARGUMENT
+from callproof_formats.masking.tokens import TOKEN, WEBHOOK
 
 MASK = re.compile(r"\[[a-z_]+:[0-9a-f]{6,32}\]")
 
@@ -126,7 +127,7 @@ _LABELS = {
     "phone": r"phone|mobile|\bcell|\btel\b|\bfax|whatsapp|call me|text me|reach me"
     r"|전화|연락처|휴대폰",
     "card": r"\bcard|\bvisa|\bamex|\bcc\b|카드",
-    "national_id": r"\bssn|social security|\brrn|passport|주민(?:등록)?번호",
+    "national_id": r"\bssn|social security|\brrn|passport|주민번호|주민등록번호",
 }
 _AFTER_LABEL = r"(?:[ _-]?(?:number|no\.?|번호))?(?: is| at| on|[은는])?[\s:=#*\"'\\]{0,6}"
 _LABELLED_NUMBERS = tuple(
@@ -138,20 +139,7 @@ _LABELLED_NUMBERS = tuple(
     )
 )
 _IBAN = _rule("iban", r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3}\b)?", _is_iban)
-_TOKENS = (
-    _rule(
-        "secret",
-        _START + r"(?<!-)(?:sk-[\w-]{20,}+|[sr]k_(?:live|test)_\w{12,}+|whsec_\w{16,}+"
-        r"|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{16,}+|x(?:ox[a-z]|app)-[\w-]{12,}+"
-        r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}+|ya29\.[\w.-]{20,}+|pypi-[\w-]{40,}+"
-        r"|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}+|xai-[A-Za-z0-9]{30,}+|SG\.[\w-]{20,}+\.[\w-]{20,}+"
-        r"|(?:shp(?:at|ss|ca)|do[por]_v1|lin_api|sq0(?:atp|csp)|glsa|glc|sntrys|r8|ntn|lsv2_[a-z]+)[_-][\w-]{24,}+"
-        r"|(?:pplx|tvly|nvapi|dckr_pat|PMAK|GOCSPX|AGE-SECRET-KEY|key)[_-][\w-]{28,}+|hv[sb]\.[\w-]{24,}+"
-        r"|dapi[0-9a-f]{32}|SK[0-9a-f]{32}|ATATT[\w=-]{30,}+|\d{8,10}:AA[\w-]{32,}+"
-        r"|eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*+)?)",
-    ),
-    _rule("secret", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)"),
-)
+_TOKENS = (_rule("secret", rf"{_START}(?<!-)(?:{TOKEN})"), _rule("secret", WEBHOOK))
 _URL_CREDENTIALS = _rule(
     "secret",
     r"""://([\w.%+-]{0,80}+:(?!\d{1,5}[/?])[^\s"'\\]{1,256}|[^\s/"'\\\[][^\s/"'\\]{0,256})@""",
@@ -179,15 +167,14 @@ _NUMBERS = (
     ),
     _rule(
         "phone",
-        _NUMBER_START + r"(?:\+[1-9](?:[ ().-]{0,2}\d){9,13}"
+        _NUMBER_START + r"(?:\+[1-9](?:[ ().-]{0,2}\d){9,13}|\+[2-9]\d\d \d(?:[ .-]?\d){5}"
         r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"
         r"|01[016-9][ .-]\d{3,4}[ .-]\d{4}|010\d{8}|0(?:2|[3-7]\d)-\d{3,4}-\d{4})" + _NUMBER_END,
     ),
 )
 
-_IBAN_START = re.compile(r"[A-Z]{2}\d\d ?[A-Z\d]{4} ?[A-Z\d]{4}").search
+_IBAN_START = re.compile(r"[A-Z][A-Z]\d\d ?[A-Z\d]{4} ?[A-Z\d]{4}").search
 _HAS_FLAG = re.compile(rf"""-(?<=[\s'"{ITEM_BREAK}]-)[a-zA-Z-]""").search
-_HAS_LABEL = re.compile("|".join(_LABELS.values()), re.IGNORECASE).search
 _TOKEN_CHARS = (string.ascii_letters + string.digits + "_-").encode()
 _TOKEN_SHAPE = bytes.maketrans(_TOKEN_CHARS, b"a" * len(_TOKEN_CHARS))
 _DIGIT_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
@@ -202,21 +189,22 @@ def _has_long_number(text: str) -> bool:
 
 
 def _has_number(text: str) -> bool:
-    return b"0" * 7 in text.encode().translate(_DIGIT_SHAPE, b" ().-") and bool(_HAS_LABEL(text))
+    return b"0" * 7 in text.encode().translate(_DIGIT_SHAPE, b" ().-") and _has_label(text)
 
 
 def _has_iban(text: str) -> bool:
     return len(text) >= 15 and _IBAN_START(text) is not None
 
 
-def _mentions(words: str) -> Callable[[str], bool]:
-    hints = words.split()
+def _mentions(words: str, between: str = " ") -> Callable[[str], bool]:
+    hints = words.split(between)
     return lambda text: any(map(text.lower().__contains__, hints))
 
 
+_has_label = _mentions("|".join(_LABELS.values()).replace(r"\b", ""), "|")
 has_telling_name = _mentions(
     "pass pw psw secret token cred auth cookie key cv otp pin jwt bearer basic sig code= mnemonic "
-    "sessionid identified senha clave 비밀번호 암호 密码 パスワード "
+    "session sessid .sid srf contrase identified senha clave 비밀번호 암호 密码 パスワード "
     "phone mobile cell tel fax msisdn "
     "whatsapp card cc_ pan ssn rrn nino cpf dni security national tax iban bank 번호 연락처 휴대폰"
 )
