@@ -14,6 +14,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 from callproof_schemas import topics
 from callproof_schemas.catalog import Schema, current_schema, schema_versions
 from callproof_schemas.decoder import Decoder, compile_decoder
+from callproof_schemas.encoder import Encoder, compile_encoder
 from callproof_schemas.errors import UnreadableRecordError
 from callproof_schemas.limits import MAX_EVENT_BYTES, check_event
 from callproof_schemas.records import AnyRecord, Event
@@ -44,14 +45,7 @@ class Codec:
     def encode(self, record: AnyRecord) -> bytes:
         """Fields that have a default may be left out. Raises `RegistryError`."""
         topic = record["type"]
-        datum: Any = record
-        if (labels := datum.get("labels")) is not None:
-            # Named, a union's branch is not validated first: a quarter of the encoding.
-            datum = datum | {"labels": ("callproof.Labels", labels)}
-        buffer = BytesIO()
-        buffer.write(self._headers.get(topic) or self._new_header(topic))
-        fastavro.schemaless_writer(buffer, _parsed_current(topic), datum)
-        return buffer.getvalue()
+        return _own_encoder(topic)(record, self._headers.get(topic) or self._new_header(topic))
 
     def decode(self, topic: str, payload: bytes | None) -> AnyRecord:
         """Raises `UnreadableRecordError`, or `RegistryError` where a retry may succeed."""
@@ -121,6 +115,11 @@ class Codec:
         raise UnreadableRecordError(
             "not_avro", "it has neither Confluent framing nor single-object encoding"
         )
+
+
+@cache
+def _own_encoder(topic: str) -> Encoder:
+    return compile_encoder(_without_logical_types(current_schema(topic)))
 
 
 @cache

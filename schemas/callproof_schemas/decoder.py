@@ -32,12 +32,12 @@ def compile_decoder(schema: Schema) -> Decoder:
     """`schema` has no logical types. Its names become code, so it must never come from outside."""
     lines = [*_Compiler().read(schema, "record"), "return record, at"]
     scope: dict[str, Any] = {"varint": _varint, "refuse": _refuse}
-    exec("\n".join(["def decode(data, at):", *_indented(lines)]), scope)
+    exec("\n".join(["def decode(data, at):", *indented(lines)]), scope)
     decoder: Decoder = scope["decode"]
     return decoder
 
 
-def _indented(lines: Iterator[str] | list[str]) -> list[str]:
+def indented(lines: Iterator[str] | list[str]) -> list[str]:
     return [f" {line}" for line in lines]
 
 
@@ -56,7 +56,7 @@ class _Compiler:
             yield from ("n = data[at]", "at += 1")
             for index, branch in enumerate(schema):
                 yield f"{'elif' if index else 'if'} n == {2 * index}:"
-                yield from _indented(self.read(branch, into))
+                yield from indented(self.read(branch, into))
             yield "else: refuse()"
         elif isinstance(schema, dict):
             if "name" in schema:
@@ -101,6 +101,6 @@ class _Compiler:
             # A negative count is followed by the block's size in bytes.
             "if n & 1: n, at = varint(data, at)",
             f"for _ in range({left}):",
-            *_indented([*one, add]),
+            *indented([*one, add]),
         ]
-        yield from (f"{into} = {empty}", "while True:", *_indented(block))
+        yield from (f"{into} = {empty}", "while True:", *indented(block))
