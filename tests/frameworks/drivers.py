@@ -1,10 +1,13 @@
 """Each runs one turn on a real framework: the model asks for tickets, and says it made them."""
 
+import asyncio
 import json
 import os
 import sys
 import uuid
 from pathlib import Path
+
+import callproof
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "frameworks"
 sys.path.append(str(EXAMPLES))
@@ -119,3 +122,100 @@ async def claude_agent_sdk(create_ticket, titles, streams):
         )
         async for _ in query(prompt=ASKED, options=instrument(instrument(options))):
             pass
+
+
+async def wrapped_client(create_ticket, titles, streams):
+    from anthropic import AsyncAnthropic
+    from scripted_claude import scripted_claude
+
+    messages = [{"role": "user", "content": f"{ASKED} {uuid.uuid4()}"}]
+    tools = [{"name": TOOL, "input_schema": {"type": "object"}}]
+    request = {"model": "m", "max_tokens": 99, "tools": tools, "messages": messages}
+    with scripted_claude([(TOOL, {"title": each}) for each in titles], ANSWER) as variables:
+        client = AsyncAnthropic(base_url=variables["ANTHROPIC_BASE_URL"], api_key="none")
+        async with callproof.wrap(callproof.wrap(client)):
+            for _ in range(2):
+                if streams:
+                    async with client.messages.stream(**request) as stream:
+                        blocks = (await stream.get_final_message()).content
+                else:
+                    blocks = (await client.messages.create(**request)).content
+                results = [
+                    {"type": "tool_result", "tool_use_id": block.id}
+                    | await _shown(create_ticket, block.input)
+                    for block in blocks
+                    if block.type == "tool_use"
+                ]
+                messages += [{"role": "assistant", "content": blocks}]
+                messages += [{"role": "user", "content": results}]
+
+
+async def _shown(create_ticket, arguments):
+    try:
+        return {"content": await create_ticket(**arguments)}
+    except PermissionError as error:
+        return {"content": str(error), "is_error": True}
+
+
+async def openai_agents(work, titles, streams):
+    from agents import Runner, function_tool
+
+    from callproof.integrations.openai_agents import instrument
+    from tests.support.agents_sdk import asks, scripted
+
+    async def create_ticket(title: str):
+        return await work(title)
+
+    instrument()
+    calls = [asks(TOOL, f"call_{each}", title=each) for each in titles]
+    agent = scripted(calls, ANSWER, tools=[function_tool(create_ticket)])
+    if streams:
+        async for _ in Runner.run_streamed(agent, ASKED).stream_events():
+            pass
+    else:
+        await Runner.run(agent, ASKED)
+
+
+async def langchain(work, titles, streams):
+    from langchain_core.tools import tool
+    from langgraph.prebuilt import ToolNode
+
+    from tests.support.langchain_models import Scripted, asks, hand_built
+
+    @tool
+    async def create_ticket(title: str):
+        """Creates a ticket."""
+        return await work(title)
+
+    calls = [asks(TOOL, f"call_{each}", title=each)[0] for each in titles]
+    node = ToolNode([create_ticket], handle_tool_errors=True)
+    graph = hand_built(Scripted(steps=[calls, ANSWER]), [create_ticket], node=node)
+    async for _ in graph.astream(
+        {"messages": [ASKED]}, stream_mode="messages" if streams else "values"
+    ):
+        pass
+
+
+async def mcp(work, titles, streams):
+    """MCP has no model, so the turn is recorded by hand."""
+    from mcp import Client
+    from mcp.server import MCPServer
+
+    from callproof.integrations.mcp import instrument
+
+    server = MCPServer("desk", log_level="CRITICAL")
+
+    @server.tool()
+    async def create_ticket(title: str) -> str:
+        return await work(title)
+
+    async def ignore(*_):
+        pass
+
+    options = {"progress_callback": ignore} if streams else {}
+    async with instrument(instrument(Client(server))) as client:
+        with callproof.conversation().turn(ASKED) as turn:
+            await asyncio.gather(
+                *(client.call_tool(TOOL, {"title": each}, **options) for each in titles)
+            )
+            turn.output(ANSWER)

@@ -252,3 +252,42 @@ def test_the_text_of_a_stream_that_breaks_is_still_judged(recorder):
 
     assert [event["text"] for event in events_of(recorder, "model-output")] == [ANSWER]
     assert findings(recorder) == ["unsupported_claim/no_call"]
+
+
+@pytest.mark.parametrize(
+    ("ran_on", "expected"), [(ARGUMENTS, []), ({}, ["invalid_arguments/changed"])]
+)
+def test_arguments_that_come_only_with_the_whole_response(ran_on, expected, recorder):
+    @callproof.tool
+    def create_ticket(**_):
+        return RESULT
+
+    [item] = RESPONSES.call()["output"]
+    empty = {"item": {**item, "arguments": ""}}
+    events = [
+        ("output_item.added", empty),
+        ("function_call_arguments.done", {"arguments": ""}),
+        ("output_item.done", empty),
+    ]
+    wire.script.play(RESPONSES.stream(RESPONSES.call(), events, "fc_1"))
+
+    with callproof.conversation().turn("File it."):
+        RESPONSES.send(RESPONSES.ask(), stream=True)
+        create_ticket(**ran_on)
+
+    assert [json.loads(each["arguments"]) for each in completed_calls(recorder)] == [ARGUMENTS]
+    assert states(recorder) == [(TOOL, "succeeded")]
+    assert findings(recorder) == expected
+    assert all(each["owner"] != "model" for each in recorder.anomalies)
+
+
+@pytest.mark.parametrize(("earlier", "verdict"), [(2, "not_checkable"), (0, "unsupported")])
+def test_a_chat_picked_up_midway_from_text_alone_is_not_accused(earlier, verdict, recorder):
+    request = CHAT.ask()
+    history = [*request["messages"], {"role": "assistant", "content": "Done."}][:earlier]
+    request["messages"] = [*history, {"role": "user", "content": "What have you done so far?"}]
+    wire.script.play(CHAT.answer())
+
+    CHAT.send(request)
+
+    assert [each["verdict"] for each in recorder.claims] == [verdict]
