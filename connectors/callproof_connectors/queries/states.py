@@ -7,15 +7,15 @@ from typing import NamedTuple
 from clickhouse_connect.driver import Client
 
 from callproof_connectors.queries.awaited import awaits_claims
-from callproof_connectors.queries.completion import (
+from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
+from callproof_schemas import topics
+from callproof_streams.engine.completion import (
     WAITING,
     first_of,
     reason_among_calls,
     reason_of_call,
     reason_of_claim,
 )
-from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
-from callproof_schemas import topics
 from callproof_streams.engine.detectors.records import MAX_EVENT_IDS
 from callproof_streams.engine.policy import Policy
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from callproof_connectors.queries.completion import REASONS, Status
 from callproof_connectors.web.routing import Name
+from callproof_streams.engine.completion import REASONS, Status
 
 
 class InConversation(BaseModel):

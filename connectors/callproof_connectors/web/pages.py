@@ -5,7 +5,6 @@ from functools import partial
 from aiohttp import web
 
 from callproof_connectors.queries import lists
-from callproof_connectors.queries.completion import REASONS
 from callproof_connectors.queries.conversations import find_conversations, read_tally
 from callproof_connectors.queries.overview import read_overview, total_by
 from callproof_connectors.queries.precision import read_precision
@@ -19,6 +18,7 @@ from callproof_connectors.web.charts import stacked
 from callproof_connectors.web.rendering import link, render
 from callproof_connectors.web.routing import Name, Route, Store
 from callproof_schemas import SEVERITIES
+from callproof_streams.engine.completion import REASONS
 
 _LATEST = 6
 _VERDICTS = ("unsupported", "not_checkable", "supported", "verified")

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from callproof_connectors.queries.completion import REASONS
 from callproof_connectors.queries.states import Scope
+from callproof_streams.engine.completion import REASONS
 from callproof_streams.engine.policy import Policy
 from tests.support.script import Script
 from tests.support.site import judge_and_store, script

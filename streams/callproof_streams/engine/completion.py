@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from callproof_connectors.queries.reading import Row
 from callproof_streams.engine.policy import Policy
 
 Status = Literal["done", "pending", "not_done", "uncertain", "no_action"]
@@ -76,7 +75,7 @@ def first_of(reasons: Iterable[str | None]) -> str:
     return next((reason for reason in REASONS if reason in found), "no_action")
 
 
-def reason_of_call(call: Row) -> str:
+def reason_of_call(call: dict[str, Any]) -> str:
     state, kinds = call["state"], set(call["anomalies"])
     if call["unjudged"]:
         return "not_judged"
@@ -93,7 +92,7 @@ def reason_of_call(call: Row) -> str:
     return _REASON_OF_STATE.get(state, "outcome_unknown")
 
 
-def reason_among_calls(call: Row, policy: Policy) -> str | None:
+def reason_among_calls(call: dict[str, Any], policy: Policy) -> str | None:
     """What the call means for its request. None for a read, and for one that a retry made good."""
     reason = reason_of_call(call)
     if call["effect"] == "read":
@@ -107,7 +106,7 @@ def reason_among_calls(call: Row, policy: Policy) -> str | None:
     return None if is_retried else "retried_differently"
 
 
-def reason_of_claim(claim: Row) -> str | None:
+def reason_of_claim(claim: dict[str, Any]) -> str | None:
     if claim["reason"] in ("gap", "history_expired"):
         return "events_lost"
     if claim["verdict"] != "unsupported" or claim["reason"] in _EARLY_CLAIMS:
