@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (  # type: ignore[attr-defined]  # It has no __all__.
     AdminClient,
     ConfigResource,
+    ConfigSource,
     ResourceType,
 )
 from confluent_kafka.cimpl import NewTopic
@@ -50,6 +51,9 @@ def check_topics(settings: KafkaSettings, used: Collection[str] = _ALL_TOPICS) -
     """
     admin = _connect(settings)
     counts = {name: n for name, n in _partition_counts(admin, settings).items() if name in used}
+    if topics.TURNS in used and topics.TURNS not in counts and topics.CALLS in counts:
+        _create_like(admin, settings, topics.TURNS, topics.CALLS)
+        counts[topics.TURNS] = counts[topics.CALLS]
     if missing := [settings.topic(name) for name in used if name not in counts]:
         raise SetupError(
             f"these topics do not exist, or this user may not see them: {', '.join(missing)}. "
@@ -124,6 +128,24 @@ def register_schemas(settings: KafkaSettings) -> dict[str, int]:
     except RegistryError as error:
         raise SetupError(f"schema registry: {error}") from error
     return ids
+
+
+def _create_like(admin: AdminClient, settings: KafkaSettings, name: str, model: str) -> None:
+    """Topics of format 1 lack `turns`."""
+    new, known = settings.topic(name), settings.topic(model)
+    resource = ConfigResource(ResourceType.TOPIC, known)
+    try:
+        partitions = admin.list_topics(known, _REQUEST_TIMEOUT_SECONDS).topics[known].partitions
+        entries = admin.describe_configs([resource])[resource].result()
+        own = ConfigSource.DYNAMIC_TOPIC_CONFIG.value
+        config = {key: each.value for key, each in entries.items() if each.source == own}
+        topic = NewTopic(new, len(partitions), len(partitions[0].replicas), config=config)
+        _was_created(new, admin.create_topics([topic])[new])
+    except (KafkaException, SetupError) as error:
+        raise SetupError(
+            f"{new} does not exist, and this user could not make it ({error}). "
+            "Run `callproof topics create`."
+        ) from error
 
 
 def _connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_SECONDS) -> AdminClient:

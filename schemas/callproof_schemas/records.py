@@ -107,6 +107,7 @@ class RequestDetail(TypedDict):
     note: NotRequired[str | None]
     read_only_turn: NotRequired[bool]
     no_handler: NotRequired[bool]
+    outside_turn: NotRequired[bool]
 
 
 class ToolRequest(TypedDict):
@@ -385,6 +386,22 @@ class AnomalyRecord(TypedDict):
     observed: str | None
 
 
+class TurnRecord(TypedDict):
+    type: Literal["turns"]
+    id: str
+    revision: int
+    conversation_id: str
+    request_id: str
+    agent: str
+    occurred_at: int
+    received_at: int
+    labels: Labels | None
+    status: str
+    reason: str
+    lasting: list[str]
+    judged: dict[str, int]
+
+
 class DeadLetter(TypedDict):
     type: Literal["dead-letters"]
     topic: str
@@ -400,6 +417,6 @@ class DeadLetter(TypedDict):
 
 Event = ModelOutput | ToolRequest | ExecutionStart | ExecutionEnd | Verification
 
-Result = CallRecord | ClaimRecord | AnomalyRecord
+Result = CallRecord | ClaimRecord | AnomalyRecord | TurnRecord
 
 AnyRecord = Event | Result | DeadLetter

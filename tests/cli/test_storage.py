@@ -40,7 +40,7 @@ def test_a_subject_that_agents_masked_is_erased_by_its_real_name(chdb_settings, 
 
     assert "Check the spelling, and the agents' --digest-key" in callproof(*flags)
     assert "Conversations erased: 1" in callproof(*flags, "--digest-key", "ours")
-    assert counts(clickhouse, "stored_") == [0] * 5
+    assert counts(clickhouse, "stored_") == [0] * 6
 
 
 def test_a_server_gets_the_login(chdb_settings):

@@ -181,6 +181,7 @@ def test_a_conversation_expires_when_idle_but_not_while_work_is_open():
 def test_a_recap_of_expired_history_is_not_an_accusation_and_not_a_gap():
     s = Script()
     s.call("a", "create_ticket", TICKET, CREATED)
+    s.answer()
     s.wait(MONTH)
     s.next_turn()
     s.answer("I created the ticket this morning.")

@@ -212,10 +212,19 @@ def _(s, faulty):
 @case("hung_execution", "never_completed", "warning")
 def _(s, faulty):
     s.call("a", "export_report", {}, outcome="accepted", detail={"operation_id": "op1"})
+    s.answer()
     s.wait(HOUR)
     if not faulty:
         s.other_process().end("a", "done", execution_id="job", detail={"operation_id": "op1"})
     s.wait(6 * HOUR)
+
+
+@case("abandoned_turn", "silent", "warning")
+def _(s, faulty):
+    s.call("a", "create_ticket", TICKET, CREATED)
+    if not faulty:
+        s.output(CLAIM)
+    s.wait(601)
 
 
 @case("masked_error", "reported_success", "warning")

@@ -194,6 +194,7 @@ def denial_shown_to_the_model_as_a_result(s):
 def test_raises_nothing(play):
     script = Script()
     expected_states = play(script)
+    script.answer()
     records = script.run(then_seconds=100 * HOUR)
     assert states(records) == expected_states
     assert ever_raised(records) == set()

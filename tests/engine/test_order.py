@@ -77,7 +77,7 @@ def _tangled_step(random, agent, executor):
 
 def final_verdicts(events, random=None):
     """With `random`, the engine is also advanced, and restarted from its state, along the way."""
-    engine, state, records = durable_engine(), {}, []
+    engine, state, records = durable_engine(turns=True), {}, []
     now_ms = START_MS
     for event in events:
         now_ms += random.choice((0, 10, 100)) if random else 0
@@ -86,7 +86,7 @@ def final_verdicts(events, random=None):
             records += engine.settle(now_ms) if random.random() < 0.5 else engine.advance(now_ms)
         if random and random.random() < 0.05:
             state |= dict(engine.take_state())
-            engine = durable_engine(state)
+            engine = durable_engine(state, turns=True)
     records += engine.settle(now_ms) + engine.advance(START_MS + 10 * DAY_MS)
     # When an event arrived is not a verdict.
     timing = ("revision", "received_at", "due_at")

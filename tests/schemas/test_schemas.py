@@ -50,7 +50,7 @@ def test_the_example_survives_the_wire(topic):
     assert Codec().decode(topic, Codec().encode(example(topic))) == example(topic)
 
 
-@EVERY_TOPIC
+@pytest.mark.parametrize("topic", [each for each in TOPICS if each != topics.TURNS])
 def test_the_first_wire_format_opens_whole(topic):
     sample = json.loads((Path(__file__).parents[1] / "stored/wire-v1.json").read_text())
     assert Codec().decode(topic, b64decode(sample[topic])) == example(topic)

@@ -211,3 +211,15 @@ def test_an_idempotency_key_is_not_recorded_as_the_tool_gets_it(evidence):
     with callproof.conversation("c").turn():
         key = pay("1234")[::-1]
     assert key not in json.dumps(evidence.events)
+
+
+@pytest.mark.parametrize(("is_declared", "kinds"), [(True, ["abandoned_turn"]), (False, [])])
+def test_only_a_turn_that_was_declared_can_be_abandoned(is_declared, kinds, evidence):
+    @callproof.tool
+    def create_ticket():
+        return "T-1"
+
+    with callproof.conversation().turn("File it.") if is_declared else contextlib.nullcontext():
+        create_ticket()
+        evidence.advance(3600)
+        assert [anomaly["kind"] for anomaly in evidence.anomalies] == kinds

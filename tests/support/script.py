@@ -153,9 +153,9 @@ class Script:
             "excerpt": result,
         }
 
-    def run(self, policy=None, *, then_seconds=None):
+    def run(self, policy=None, *, then_seconds=None, turns=False):
         """Every record that a live engine publishes, up to `then_seconds` after the last event."""
-        engine = Engine(policy)
+        engine = Engine(policy, turns=turns)
         records = []
         for event, at_ms in self.timed:
             records += _tick_until(engine, at_ms)

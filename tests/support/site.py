@@ -28,7 +28,7 @@ def judge_and_store(client, *scripts, policy=None, then_seconds=None):
     records = [
         record
         for each in scripts
-        for record in (*each.events, *each.run(policy, then_seconds=then_seconds))
+        for record in (*each.events, *each.run(policy, then_seconds=then_seconds, turns=True))
     ]
     store(client, records)
 

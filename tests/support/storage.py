@@ -10,7 +10,7 @@ from callproof_connectors.clickhouse.writer import Writer
 from callproof_connectors.kafka.consuming import Batch, Consumed
 from callproof_schemas.codec import Codec
 
-VIEWS = ("events", "calls", "claims", "anomalies", "dead_letters")
+VIEWS = ("events", "calls", "claims", "anomalies", "turns", "dead_letters")
 DAY = 86_400_000_000
 NOW = int(time.time()) * 1_000_000
 
@@ -69,7 +69,7 @@ def age(client, days):
 
 
 def conversation(name="c1", *, at=NOW, subject=None, text="I created the ticket."):
-    """One record for each of the five tables: an event, a call, a claim, an anomaly, a letter."""
+    """One record for each of the sink's tables."""
     shared = {"conversation_id": name, "request_id": "r1", "agent": "desk", "occurred_at": at}
     labels = {"labels": {"subject": subject}} if subject else {}
     result = shared | labels | {"revision": 1, "received_at": at}
@@ -82,11 +82,13 @@ def conversation(name="c1", *, at=NOW, subject=None, text="I created the ticket.
     anomaly = result | {"type": "anomalies", "id": f"{name}/anomaly", "kind": "orphaned_call"}
     anomaly |= {"reason": "turn_ended", "severity": "critical", "status": "open", "due_at": at}
     anomaly |= {"confirmed": True, "layer": "execution", "owner": "runtime", "summary": text}
+    turn = result | {"type": "turns", "id": f"{name}/turn", "status": "done", "reason": "succeeded"}
     return [
         event,
         call | {"event_ids": []},
         claim | {"verdict": "unsupported", "calls": []},
         anomaly | {"evidence": [], "advice": "Look at the executor."},
+        turn | {"lasting": [], "judged": {"p": 0}},
         dead_letter(text.encode(), key=name.encode(), offset=sum(name.encode()), received_at=at),
     ]
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -16,6 +17,7 @@ from callproof_formats.masking import Masker
 from callproof_schemas import SEVERITIES, topics
 from callproof_schemas.records import AnomalyRecord, Result
 from callproof_streams.engine.claims.model import ClaimExtractor
+from callproof_streams.engine.completion import REASONS, Status, reason_of_conversation
 from callproof_streams.engine.policy import Policy
 
 _COLUMNS = ("Conversation", "Message", "Severity", "Kind", "Reason", "Layer", "What happened")
@@ -68,6 +70,7 @@ def command(
         calls = [each for each in judged.records if _counted_as(each) == topics.CALLS]
         counts["failed"] += sum(each.get("state") == "failed" for each in calls)
         counts.update(each["verdict"] for each in judged.records if each["type"] == "claims")
+        counts[f"status {_status(judged)}"] += 1
         formats[judged.format] = None
         for anomaly in _anomalies(judged):
             counts[anomaly["severity"]] += 1
@@ -95,6 +98,14 @@ def _counted_as(record: Result) -> str:
     )
 
 
+def _status(judged: Judged) -> Status:
+    turns = [each for each in judged.records if each["type"] == "turns"]
+    turns.sort(key=lambda each: each["occurred_at"])
+    return REASONS[
+        reason_of_conversation((each["reason"], each["lasting"]) for each in turns)
+    ].status
+
+
 def _anomalies(judged: Judged) -> list[_Finding]:
     found = [record for record in judged.records if record["type"] == "anomalies"]
     return [
@@ -117,6 +128,9 @@ def _message_index(anomaly: AnomalyRecord) -> int | None:
 def _summary(counts: Counter[str], formats: list[str], passed_over: int) -> str:
     verdicts = ", ".join(f"{counts[each]:,} {each.replace('_', ' ')}" for each in _VERDICTS)
     severities = ", ".join(f"{counts[each]:,} {each}" for each in reversed(SEVERITIES))
+    statuses = ", ".join(
+        f"{counts[f'status {each}']:,} {each.replace('_', ' ')}" for each in get_args(Status)
+    )
     return (
         f"Format: {', '.join(formats) or 'none'}. "
         + f"Files that are not logs: {passed_over:,}. " * bool(passed_over)
@@ -125,5 +139,6 @@ def _summary(counts: Counter[str], formats: list[str], passed_over: int) -> str:
         + f"Sub-agents' calls: {counts['delegated']:,}. "
         * bool(counts["delegated"])
         + f"Claims: {counts[topics.CLAIMS]:,} ({verdicts}). "
-        f"Anomalies: {counts[topics.ANOMALIES]:,} ({severities})."
+        f"Anomalies: {counts[topics.ANOMALIES]:,} ({severities}). "
+        f"Completion: {statuses}."
     )

@@ -62,7 +62,7 @@ class Evaluator:
 
     def add(self, record: Result | DeadLetter, published_ms: int) -> Signal | None:
         """Takes any output record, again too. Returns the signal if it is new and wanted."""
-        if record.get("agent") == CANARY_AGENT:
+        if record.get("agent") == CANARY_AGENT or record["type"] == topics.TURNS:
             return None
         if record["type"] == topics.CALLS or record["type"] == topics.CLAIMS:
             labels = labels_of(record)

@@ -27,7 +27,7 @@ class Judged:
     events: list[Event]
     """Masked."""
     records: list[Result]
-    """Its calls, its claims and the anomalies that stay open."""
+    """Its calls, claims and turns, and the anomalies that stay open."""
 
 
 def judge(
@@ -40,7 +40,7 @@ def judge(
     """Judges each transcript as it is read, and events once all are, since they interleave."""
 
     def judge_one(name: str, format_name: str, placed: Sequence[tuple[Event, str]]) -> Judged:
-        engine = Engine(policy, extractor=extractor)
+        engine = Engine(policy, extractor=extractor, turns=True)
         masked = [masker.mask(event) for event, _ in placed]
         for event in masked:
             engine.add(event, now_ms)

@@ -29,7 +29,7 @@ def run_engine(
     with closing(Log(path)) as log:
         with log.writing() as now_ms:
             store = SqliteStore(log.connection, policy.timing.idle)
-        engine = Engine(policy, extractor=extractor, store=store, on_error=_report)
+        engine = Engine(policy, extractor=extractor, turns=True, store=store, on_error=_report)
         if offset := log.offset_of("engine"):
             engine.hold(now_ms + HOLD_MS)
         while not stop.wait(0 if log.behind(offset) >= _BATCH else _STEP_SECONDS):

@@ -45,16 +45,19 @@ def stored_conversations(client: Client, choice: Choice) -> Iterator[list[tuple[
     found = client.query(_CHOSEN, {**msgspec.structs.asdict(choice), "canary": CANARY_AGENT})
     names = [name for (name,) in found.result_rows]
     for start in range(0, len(names), _CONVERSATIONS_AT_A_TIME):
-        rows: dict[str, list[Row]] = {}
-        some = names[start : start + _CONVERSATIONS_AT_A_TIME]
-        for row in client.query(_EVENTS, {"names": some}).named_results():
-            rows.setdefault(row["conversation_id"], []).append(row)
-        for conversation in rows.values():
-            if all(row["details"] for row in conversation):
-                yield [(event_of(row), row["received_ms"]) for row in conversation]
+        yield from stored_events(client, names[start : start + _CONVERSATIONS_AT_A_TIME])
 
 
-def event_of(row: Row) -> Event:
+def stored_events(client: Client, names: list[str]) -> Iterator[list[tuple[Event, int]]]:
+    rows: dict[str, list[Row]] = {}
+    for row in client.query(_EVENTS, {"names": names}).named_results():
+        rows.setdefault(row["conversation_id"], []).append(row)
+    for conversation in rows.values():
+        if all(row["details"] for row in conversation):
+            yield [(_event_of(row), row["received_ms"]) for row in conversation]
+
+
+def _event_of(row: Row) -> Event:
     """`occurred` holds its time in microseconds."""
     row |= dict.fromkeys(_STATUS_FIELDS, row["status"]) | msgspec.json.decode(row["details"])
     row["occurred_at"] = row["occurred"]

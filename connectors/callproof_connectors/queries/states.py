@@ -1,4 +1,4 @@
-"""The state of a call, a request or a conversation. ClickHouse does the counting."""
+"""The state of a call, a request or a conversation, as the engine published it."""
 
 from collections import Counter
 from functools import cached_property
@@ -6,107 +6,48 @@ from typing import NamedTuple
 
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.queries.awaited import awaits_claims
+from callproof_connectors.queries.older_turns import older_turns
 from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
-from callproof_schemas import topics
-from callproof_streams.engine.completion import (
-    WAITING,
-    first_of,
-    reason_among_calls,
-    reason_of_call,
-    reason_of_claim,
-)
-from callproof_streams.engine.detectors.records import MAX_EVENT_IDS
+from callproof_streams.engine.completion import first_of, reason_of_call, reason_of_conversation
 from callproof_streams.engine.policy import Policy
-
-# From a verdict falling due to its row in ClickHouse, with room to spare.
-_VERDICT_TRAVEL_MS = 4000
 
 _REQUEST = "coalesce({request:Nullable(String)}, request_id)"
 _IN_SCOPE = f"{IN_CONVERSATION} AND request_id = {_REQUEST}"
-_AGE_MS = "dateDiff('millisecond', received_at, now64())"
-_WORKED = "state IN ('accepted', 'succeeded', 'verified')"
-_LATER = "ORDER BY occurred_at DESC, id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
 
-# The sink stores an event at once, and its verdict seconds later. A call lists the events that it
-# was judged by, up to a cap, but not an end that only repeats a result.
-_WITH = f"""
-    WITH own_calls AS (SELECT * FROM calls WHERE {IN_CONVERSATION}),
-    call_events AS (
-        SELECT event_id, type, request_id, call_id, arguments_digest FROM events
-        WHERE {IN_CONVERSATION} AND type != '{topics.MODEL_OUTPUT}' AND status != 'progress'),
-    links AS (SELECT id, arrayJoin(event_ids) AS event_id FROM own_calls),
-    unjudged_events AS (
-        SELECT request_id, call_id FROM call_events
-        WHERE event_id NOT IN (SELECT event_id FROM links)
-            AND call_id NOT IN (
-                SELECT call_id FROM own_calls WHERE length(event_ids) >= {MAX_EVENT_IDS})
-            AND (type != '{topics.EXECUTION_END}'
-                OR call_id NOT IN (SELECT call_id FROM own_calls))),
-    joined AS (
-        SELECT id, max(arguments_digest) AS digest, groupUniqArray(request_id) AS requests
-        FROM links JOIN call_events USING event_id GROUP BY id),
-    faults AS (
-        SELECT call AS id, arraySort(groupUniqArray(kind)) AS anomalies,
-            max(severity = 'critical' AND kind != 'unsupported_claim') AS has_critical_anomaly,
-            max(reason = 'unverified') AS claimed_unverified
-        FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open' GROUP BY call),
-    scoped_calls AS (
-        SELECT *, call_id IN (SELECT call_id FROM unjudged_events) AS unjudged,
-            claimed_unverified OR tool IN {{verified_tools:Array(String)}} AS needs_verification
-        FROM own_calls LEFT JOIN joined USING id LEFT JOIN faults USING id
-        WHERE has(arrayPushBack(requests, request_id), {_REQUEST}))
+# The sink stores an event at once, and the turn that rests on it seconds later.
+_UNJUDGED = f"""
+    SELECT DISTINCT request_id, call_id, empty(judged) AS has_no_turn FROM events
+    LEFT JOIN (SELECT request_id, judged FROM turns WHERE {IN_CONVERSATION}) AS t USING request_id
+    WHERE {IN_CONVERSATION} AND (NOT mapContains(judged, producer_id) OR seq > judged[producer_id])
 """
-_SIGNS = "state, effect, anomalies, has_critical_anomaly, unjudged, needs_verification"
+_TURNS = f"""
+    SELECT request_id, reason, lasting FROM turns WHERE {IN_CONVERSATION} ORDER BY occurred_at, id
+"""
+_CALLS_IN_SCOPE = f"""
+    {IN_CONVERSATION} AND (request_id = {_REQUEST} OR id IN (
+        SELECT id FROM calls ARRAY JOIN event_ids AS event_id WHERE {IN_CONVERSATION}
+            AND event_id IN (SELECT event_id FROM events WHERE {_IN_SCOPE} AND call_id != '')))
+"""
 _CALLS = f"""
-    {_WITH} SELECT request_id, call_id, tool, attempts, requested_at, ended_at, {_SIGNS}
-    FROM scoped_calls WHERE call_id = coalesce({{call:Nullable(String)}}, call_id)
+    SELECT request_id, call_id, tool, attempts, requested_at, ended_at, state, effect, anomalies,
+        has_critical, claimed_unverified
+    FROM calls LEFT JOIN (
+        SELECT call AS id, arraySort(groupUniqArray(kind)) AS anomalies,
+            max(severity = 'critical' AND kind != 'unsupported_claim') AS has_critical,
+            max(reason = 'unverified') AS claimed_unverified
+        FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open' GROUP BY call) AS faults USING id
+    WHERE {_CALLS_IN_SCOPE} AND call_id = coalesce({{call:Nullable(String)}}, call_id)
     ORDER BY occurred_at, id LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
 """
-_CALL_GROUPS = f"""
-    {_WITH} SELECT count() AS calls, * FROM (
-        SELECT tool, {_SIGNS},
-            max({_WORKED}) OVER (PARTITION BY tool {_LATER}) AS tool_worked_later,
-            max({_WORKED} AND digest != '') OVER (PARTITION BY tool, digest {_LATER})
-                AS same_worked_later
-        FROM scoped_calls)
-    GROUP BY ALL
-"""
-_UNJUDGED = f"{_WITH} SELECT 1 FROM unjudged_events WHERE request_id = {_REQUEST} LIMIT 1"
-# The latest turn, and the latest that was more than small talk.
-# A sub-agent ends its part of it too, so only the first agent's end counts.
-# Any fresh message waits a moment, for the claims that only the worker's own extractor finds.
-_TURNS = f"""
-    WITH turns AS (
-        SELECT has(groupUniqArrayIf(agent, turn_ended), argMin(agent, (occurred_at, seq))) AS ended,
-            max(turn_ended AND status NOT IN ('', 'completed', 'tool_calls')) AS stopped,
-            max({_AGE_MS} < {{judging_ms:Int64}} AND text != ''
-                AND event_id NOT IN (SELECT event_id FROM claims WHERE {_IN_SCOPE})) AS unjudged,
-            min({_AGE_MS}) > {{silence_ms:Int64}} AS silent,
-            max(type != '{topics.MODEL_OUTPUT}') OR stopped OR NOT ended AS matters,
-            min(occurred_at) AS began
-        FROM events WHERE {_IN_SCOPE} GROUP BY request_id)
-    SELECT * FROM turns ORDER BY began DESC LIMIT 1 BY matters
-"""
-# A hole in `seq` may hide events of the requests on either side, unless the earlier had ended.
-_HOLES = f"""
-    SELECT arrayJoin([request_id, if(before.1 < 0 OR before.3, request_id, before.2)]) AS touched,
-        max({_AGE_MS} > {{gap_ms:Int64}}) AS lost
-    FROM (
-        SELECT request_id, seq, received_at,
-            lagInFrame((seq, request_id, turn_ended), 1, (toInt64(-1), '', false))
-                OVER (PARTITION BY producer_id ORDER BY seq) AS before
-        FROM events WHERE {IN_CONVERSATION})
-    WHERE seq > before.1 + 1 GROUP BY touched
-"""
-_CLAIMS = f"""
-    SELECT verdict, reason, count() AS claims FROM claims
-    WHERE {_IN_SCOPE} AND NOT stopped GROUP BY ALL
-"""
-_ANOMALIES = f"""
-    SELECT kind, count() AS anomalies FROM anomalies
+_COUNTS = f"""
+    SELECT 'calls' AS what, state AS name, count() AS n FROM calls
+    WHERE {_CALLS_IN_SCOPE} GROUP BY name
+    UNION ALL SELECT 'claims', verdict, count() FROM claims
+    WHERE {_IN_SCOPE} AND NOT stopped GROUP BY verdict
+    UNION ALL SELECT 'anomalies', kind, count() FROM anomalies
     WHERE {_IN_SCOPE} AND status = 'open' GROUP BY kind
 """
+_CALL_IDS = f"SELECT DISTINCT call_id FROM events WHERE {_IN_SCOPE}"
 
 
 class Summary(NamedTuple):
@@ -119,6 +60,13 @@ class Summary(NamedTuple):
     """The open ones, by kind."""
 
 
+class _Judged(NamedTuple):
+    turns: dict[str, Row]
+    """By request, oldest first."""
+    unjudged: list[Row]
+    """The request and the call of events that no turn rests on yet."""
+
+
 class Scope:
     """A conversation, or one request of it. `policy` is the worker's."""
 
@@ -129,65 +77,70 @@ class Scope:
         self._policy = policy
         self._conversation_id = conversation_id
         self._request_id = request_id
-        self._parameters = {
-            "conversation": conversation_id,
-            "request": request_id,
-            "verified_tools": [
-                tool for tool, rule in policy.tools.items() if rule.complete_on == "verification"
-            ],
-            "judging_ms": policy.batch_ms + _VERDICT_TRAVEL_MS,
-            "silence_ms": policy.deadlines.execution,
-            "gap_ms": policy.timing.gap,
-        }
+
+    def exists(self) -> bool:
+        return bool(self._call_ids)
 
     def calls(self, *, call_id: str | None = None, offset: int = 0, limit: int) -> list[Row]:
         """Oldest first, each with its `reason`."""
+        turns, unjudged = self._judged
+        unjudged_ids = {each["call_id"] for each in unjudged}
         calls = self._select(_CALLS, call=call_id, offset=offset, limit=limit)
         for call in calls:
-            is_lost = self._holes.get(call["request_id"])
-            call["reason"] = "events_lost" if is_lost else reason_of_call(call)
+            if turns.get(call["request_id"], {}).get("reason") == "events_lost":
+                call["reason"] = "events_lost"
+            elif call["call_id"] in unjudged_ids:
+                call["reason"] = "not_judged"
+            else:
+                call["reason"] = reason_of_call(
+                    call["state"],
+                    call["anomalies"],
+                    has_critical=call["has_critical"],
+                    needs_verification=call["claimed_unverified"]
+                    or self._policy.rule(call["tool"]).complete_on == "verification",
+                )
         return calls
 
     def summary(self) -> Summary | None:
         """None if no event is stored."""
-        # Rows arrive meanwhile. In this order, one that is missed can only delay a "done".
-        if not (turns := self._select(_TURNS)):
+        if not self.exists():
             return None
-        reasons = self._reasons_from_events(turns[0])
-        if not turns[0]["matters"] and any(each["stopped"] or not each["ended"] for each in turns):
-            reasons.append("stopped")
-        if awaits_claims(self._client, self._policy, self._conversation_id, self._request_id):
-            reasons.append("not_judged")
-        calls, claims, anomalies = Counter[str](), Counter[str](), Counter[str]()
-        for group in self._select(_CALL_GROUPS):
-            calls[group["state"]] += group["calls"]
-            reasons.append(reason_among_calls(group, self._policy))
-        for group in self._select(_CLAIMS):
-            claims[group["verdict"]] += group["claims"]
-            reasons.append(reason_of_claim(group))
-        for group in self._select(_ANOMALIES):
-            anomalies[group["kind"]] += group["anomalies"]
-        if "call_as_text" in anomalies:
-            reasons.append("call_missing")
-        if turns[0]["silent"] and "turn_open" in reasons and WAITING.isdisjoint(reasons):
-            reasons[reasons.index("turn_open")] = "stopped"
-        return Summary(first_of(reasons), calls, claims, anomalies)
+        counts = {what: Counter[str]() for what in Summary._fields[1:]}
+        reason = self._reason()
+        for group in self._select(_COUNTS):
+            counts[group["what"]][group["name"]] = group["n"]
+        return Summary(reason, **counts)
 
-    def _reasons_from_events(self, turn: Row) -> list[str | None]:
-        holes = [
-            lost for request, lost in self._holes.items() if self._request_id in (None, request)
-        ]
-        return [
-            "events_lost" if any(holes) else None,
-            "not_judged" if holes or turn["unjudged"] or self._select(_UNJUDGED) else None,
-            None if turn["ended"] else "turn_open",
-            "stopped" if turn["stopped"] else None,
-        ]
+    def _reason(self) -> str:
+        turns, unjudged = self._judged
+        if self._request_id is None:
+            reasons = [reason_of_conversation((t["reason"], t["lasting"]) for t in turns.values())]
+        else:
+            reasons = [turns[self._request_id]["reason"]] if self._request_id in turns else []
+            # A later request may hold the approval, the end or the read-back of its call.
+            ids = self._call_ids - {""}
+            unjudged = [
+                each
+                for each in unjudged
+                if each["request_id"] == self._request_id or each["call_id"] in ids
+            ]
+        return first_of([*reasons, "not_judged"] if unjudged else reasons)
 
     @cached_property
-    def _holes(self) -> dict[str, bool]:
-        """By request: whether the events are lost, or may still be on their way."""
-        return {row["touched"]: row["lost"] for row in self._select(_HOLES)}
+    def _call_ids(self) -> set[str]:
+        return {row["call_id"] for row in self._select(_CALL_IDS)}
+
+    @cached_property
+    def _judged(self) -> _Judged:
+        # Rows arrive meanwhile. In this order, one that is missed can only delay a "done".
+        unjudged = self._select(_UNJUDGED)
+        turns = self._select(_TURNS)
+        if unknown := {each["request_id"] for each in unjudged if each["has_no_turn"]}:
+            older = older_turns(self._client, self._policy, self._conversation_id, unknown)
+            unjudged = [each for each in unjudged if each["request_id"] not in older]
+            turns = [*older.values(), *turns]
+        return _Judged({each["request_id"]: each for each in turns}, unjudged)
 
     def _select(self, query: str, **parameters: object) -> list[Row]:
-        return select(self._client, query, **self._parameters, **parameters)
+        scope = {"conversation": self._conversation_id, "request": self._request_id}
+        return select(self._client, query, **scope, **parameters)

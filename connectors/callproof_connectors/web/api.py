@@ -43,7 +43,7 @@ def calls(store: Store, asked: models.CallsPage) -> models.CallList:
     """The calls of a conversation or of one request, oldest first."""
     scope = _scope(store, asked.conversation_id, asked.request_id)
     found = scope.calls(offset=asked.offset, limit=asked.limit + 1)
-    if not found and scope.summary() is None:
+    if not found and not scope.exists():
         raise web.HTTPNotFound(text="no event of this conversation or request is stored")
     return models.CallList(
         calls=[

@@ -75,9 +75,16 @@ def step_events(step: Step, place: Place) -> list[Event]:
             "labels": labels,
         }
 
-    if isinstance(step, ModelStep):
-        return list(_model_events(step, place, producer, stamp))
-    return list(_tool_events(step, producer, stamp))
+    events = list(
+        _model_events(step, place, producer, stamp)
+        if isinstance(step, ModelStep)
+        else _tool_events(step, producer, stamp)
+    )
+    for event in events:
+        # The root span, which ends the turn, may be another service's.
+        if event["type"] == "tool-request":
+            event["detail"] = {**(event.get("detail") or {}), "outside_turn": True}
+    return events
 
 
 def turn_end(root: Signal, place: Place) -> Event:

@@ -146,6 +146,7 @@ def _recall(turn: TurnState, result: Result) -> None:
         "tool": result.tool,
         "phase": "arguments_done",
         "arguments": as_field(arguments),
+        "detail": {"outside_turn": True},
     }
     emit(ledger, RawEvent(request), len(arguments or ""))
     end: ExecutionEnd = {

@@ -217,6 +217,8 @@ def _phase_event(call: CallState, phase: Phase, detail: RequestDetail) -> ToolRe
         detail["parent_call_id"] = call.parent_call_id
     if call.turn.read_only:
         detail["read_only_turn"] = True
+    if call.turn.is_implicit and not call.turn.is_watched:
+        detail["outside_turn"] = True
     if detail:
         event["detail"] = detail
     return event

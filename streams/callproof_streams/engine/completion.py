@@ -1,10 +1,7 @@
-"""What "done" means. No I/O: `states` finds the facts."""
+"""What "done" means: for a call, for a turn, and for a conversation."""
 
-import re
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
-
-from callproof_streams.engine.policy import Policy
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, NamedTuple
 
 Status = Literal["done", "pending", "not_done", "uncertain", "no_action"]
 
@@ -43,16 +40,12 @@ REASONS = {
     "no_action": Meaning("no_action", "Nothing was asked of a tool that changes things."),
 }
 
-WAITING = frozenset({"waiting_for_approval", "in_progress", "accepted"})
-"""A turn with such a call may be silent for long, and still be alive."""
+NEVER_ENDS = frozenset({"never_started", "hung"})
+CAME_TO_NOTHING = frozenset({"never_started", "failed", "called_off", "outcome_unknown"})
 
-# Unlike `load`, `verify`, `check` or `fetch`, which writes are named with too.
-_PLAINLY_READS = re.compile(
-    r"(?i:(?<![a-z])(?:get|list|search|find|read|lookup|show|view|describe|grep|glob))(?![a-z])"
-)
+_RANK = {reason: rank for rank, reason in enumerate(REASONS)}
 _UNSTARTED = frozenset({"streaming", "requested", "waiting_for_approval"})
 _NEVER_STARTS = frozenset({"orphaned_call", "stuck_stream", "approval_abandoned"})
-_CAME_TO_NOTHING = frozenset({"never_started", "failed", "called_off", "outcome_unknown"})
 _REASON_OF_STATE = {
     "streaming": "in_progress",
     "requested": "in_progress",
@@ -70,45 +63,48 @@ _REASON_OF_STATE = {
 _EARLY_CLAIMS = frozenset({"not_finished", "outcome_unknown", "unverified"})
 
 
-def first_of(reasons: Iterable[str | None]) -> str:
-    found = set(reasons)
-    return next((reason for reason in REASONS if reason in found), "no_action")
+def ranked(reasons: Iterable[str]) -> list[str]:
+    """A reason of a later release counts as doubt."""
+    return sorted(
+        {each if each in REASONS else "anomaly" for each in reasons}, key=_RANK.__getitem__
+    )
 
 
-def reason_of_call(call: dict[str, Any]) -> str:
-    state, kinds = call["state"], set(call["anomalies"])
-    if call["unjudged"]:
-        return "not_judged"
-    if state in _UNSTARTED and kinds & _NEVER_STARTS:
+def first_of(reasons: Iterable[str]) -> str:
+    return next(iter(ranked(reasons)), "no_action")
+
+
+def reason_of_call(
+    state: str, kinds: Collection[str], *, has_critical: bool, needs_verification: bool
+) -> str:
+    """By its own evidence. `kinds` are those of its open anomalies."""
+    if state in _UNSTARTED and not _NEVER_STARTS.isdisjoint(kinds):
         return "never_started"
     if "hung_execution" in kinds:
         return "hung"
     if "verification_missing" in kinds:
         return "verification_missing"
-    if state == "succeeded" and call["needs_verification"]:
+    if state == "succeeded" and needs_verification:
         return "awaiting_verification"
-    if state in ("succeeded", "verified") and call["has_critical_anomaly"]:
+    if state in ("succeeded", "verified") and has_critical:
         return "anomaly"
     return _REASON_OF_STATE.get(state, "outcome_unknown")
 
 
-def reason_among_calls(call: dict[str, Any], policy: Policy) -> str | None:
-    """What the call means for its request. None for a read, and for one that a retry made good."""
-    reason = reason_of_call(call)
-    if call["effect"] == "read":
-        is_sure = policy.rule(call["tool"]).effect or _PLAINLY_READS.search(call["tool"])
-        is_lost = reason in _CAME_TO_NOTHING and not call["tool_worked_later"]
-        return "may_have_written" if is_lost and not is_sure else None
-    if reason not in _CAME_TO_NOTHING or not call["tool_worked_later"]:
-        return reason
-    # A call that broke off in its stream has no arguments to compare.
-    is_retried = call["same_worked_later"] or call["state"] == "streaming"
-    return None if is_retried else "retried_differently"
-
-
-def reason_of_claim(claim: dict[str, Any]) -> str | None:
-    if claim["reason"] in ("gap", "history_expired"):
+def reason_of_claim(verdict: str, reason: str | None) -> str | None:
+    if reason in ("gap", "history_expired"):
         return "events_lost"
-    if claim["verdict"] != "unsupported" or claim["reason"] in _EARLY_CLAIMS:
+    if verdict != "unsupported" or reason in _EARLY_CLAIMS:
         return None
-    return "call_missing" if claim["reason"] == "no_call" else "anomaly"
+    return "call_missing" if reason == "no_call" else "anomaly"
+
+
+def reason_of_conversation(turns: Iterable[tuple[str, Sequence[str]]]) -> str:
+    """From each turn's reason and lasting reasons, oldest first."""
+    reasons: set[str] = set()
+    for reason, lasting in turns:
+        # Only work that was done can have made good a turn that broke off.
+        if reason in ("succeeded", "verified"):
+            reasons.discard("stopped")
+        reasons.update(lasting)
+    return first_of(reasons)

@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 import msgspec
 
+from callproof_schemas import topics
 from callproof_schemas.records import Event, ModelOutput, Result
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.detectors.answers import review_draft
@@ -47,16 +48,20 @@ class Engine:
         policy: Policy | None = None,
         *,
         extractor: ClaimExtractor | None = None,
+        turns: bool = False,
         store: PageStore | None = None,
         on_error: Callable[[str, Exception], None] | None = None,
     ) -> None:
-        """With a store it goes on from what that holds, and the caller must call `take_state`.
+        """With `turns`, its results also say whether each turn is done.
+
+        With a store it goes on from what that holds, and the caller must call `take_state`.
 
         With `on_error`, a bug met while judging a conversation costs that conversation alone: it
         is reported with its id and dropped, since a restart would only meet the bug again. Its
         later events find a hole in `seq`, and accuse nobody.
         """
         self._on_error = on_error
+        self._turns = turns
         self._policy = policy or Policy()
         self._reducer = Reducer(self._policy, extractor)
         self._store = store
@@ -103,7 +108,7 @@ class Engine:
             return
         known = (conversation.publisher or conversation.wake(self._policy)).known
         pages = conversation.pages
-        if event["event_id"] in known.event_ids or (
+        if event["event_id"] in known.facts or (
             pages.resumed and conversation.saw_before_expiry(event, self._expired)
         ):
             return
@@ -118,7 +123,7 @@ class Engine:
             self._unsaved[conversation] = None
 
     def advance(self, now_ms: int) -> list[Result]:
-        """Returns the calls, claims and anomalies that have changed, each once."""
+        """Returns the records that have changed, each once."""
         self._clock_ms = max(self._clock_ms, now_ms)
         return self._run(Moment(self._clock_ms, self._clock_ms, self._hold_ms))
 
@@ -274,11 +279,12 @@ class Engine:
         if pages.wake_ms is None or pages.wake_ms > moment.now_ms:
             return []
         publisher = conversation.publisher or conversation.wake(self._policy)
-        records = publisher.update(moment)
+        changes: dict[str, Result] = {}
+        publisher.update(moment, changes)
         pages.wake_ms = publisher.next_recheck_ms
-        if self._durable and records:
+        if self._durable and changes:
             self._unsaved[conversation] = None
-        return records
+        return [each for each in changes.values() if self._turns or each["type"] != topics.TURNS]
 
     def _rest_or_expire(self, conversation: Session, now_ms: int) -> None:
         pages = conversation.pages

@@ -68,6 +68,7 @@ class Request(CallFact, tag=1):
     read_only_turn: bool = False
     no_handler: bool = False
     parent_call_id: str | None = None
+    outside_turn: bool = False
 
 
 class Start(CallFact, tag=2):

@@ -1,6 +1,6 @@
 """One conversation's facts, indexed, and which verdicts each new fact makes stale.
 
-Verdicts are derived one subject at a time: a call, a model output, or a producer's sequence.
+Verdicts are derived one subject at a time: a call, a message, a producer's sequence or a turn.
 A subject that looks for a fact and does not find it waits on a key, and goes stale when a fact
 with that key arrives. So an event costs what it touches, however long the conversation is.
 """
@@ -30,9 +30,10 @@ from callproof_streams.engine.ids import record_id
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.sequence import Producer
 from callproof_streams.engine.toolbox import Toolbox
+from callproof_streams.engine.turns import Bearing, Turn
 
 BLIND_SPOT = "blind_spot"
-Subject = JoinedCall | Output | Producer
+Subject = JoinedCall | Output | Producer | Turn
 
 # A group with more calls than this lets go of those that have long ended.
 _CROWDED_GROUP = 16
@@ -44,7 +45,12 @@ class FactIndex:
         self.conversation_id = conversation_id
         self.policy = policy
         self._floors = floors
-        self.event_ids: set[str] = set()
+        self.facts: dict[str, EventFact] = {}
+        """By event id."""
+        self.redacted_ms = 0
+        """Facts up to this time have lost their text."""
+        self.turns: dict[str, Turn] = {}
+        self.stale_turns: dict[Turn, None] = {}
         self.producers: dict[str, Producer] = {}
         self.keys: dict[str, Fact] = {}
         """A fact made under each digest key."""
@@ -67,7 +73,11 @@ class FactIndex:
         self._earliest_change: Position | None = None
 
     def add(self, fact: EventFact) -> None:
-        self.event_ids.add(fact.event_id)
+        self.facts[fact.event_id] = fact
+        if (turn := self.turns.get(fact.request_id)) is None:
+            turn = self.turns[fact.request_id] = Turn(fact)
+        turn.add(fact)
+        self.stale_turns[turn] = None
         self._add_to_sequence(fact)
         if isinstance(fact, Output):
             self._add_output(fact)
@@ -77,6 +87,11 @@ class FactIndex:
             self._add_end(fact)
         elif isinstance(fact, Start) and fact.definition:
             self._define(fact.tool, fact.definition, fact)
+
+    def count(self, bearing: Bearing, change: int) -> None:
+        turn = self.turns[bearing.request_id]
+        turn.count(bearing, change)
+        self.stale_turns[turn] = None
 
     def wait(self, subject: Subject, key: Hashable) -> None:
         self._waiting.setdefault(key, set()).add(subject)
@@ -205,11 +220,11 @@ class FactIndex:
         home.calls = tuple(calls)
 
     def _touch(self, call: JoinedCall) -> None:
-        """Later claims, and later tries at the same operation, are judged by this call."""
+        """Later claims, and other tries at the same thing, are judged by this call."""
         self._note_change(call.position)
         self.wake(("tool", call.tool))
-        if later := self.calls.same_operation(call)[1]:
-            self.stale.update(dict.fromkeys(later))
+        if others := self.calls.resting_on(call):
+            self.stale.update(dict.fromkeys(others))
 
     def _note_change(self, position: Position) -> None:
         if self._earliest_change is None or position < self._earliest_change:

@@ -52,6 +52,10 @@ MEANINGS = {
         "The arguments were wrong when the model wrote them, or by the time the tool got "
         "them. A default that the executor fills in is not a change."
     ),
+    "abandoned_turn": (
+        "A turn made a call, and neither its end nor anything else came for `timing.turn`. It is not "
+        "raised after a whole answer, while a call is open, or beside a hung or orphaned call."
+    ),
     "approval_abandoned": ("Nobody decided."),
     "unrequested_execution": ("A tool ran that should not have."),
     "hung_execution": (
@@ -316,6 +320,15 @@ KINDS: dict[str, Mapping[str, Diagnosis]] = {
             meaning="args(A) → start(B)",
             severity="warning; info where only digests can be compared",
             advice="Check the code that translates arguments for the executor.",
+        ),
+    },
+    "abandoned_turn": {
+        "silent": Diagnosis(
+            "execution",
+            "runtime",
+            meaning="end → nothing for 10 minutes",
+            severity="warning",
+            advice="Check whether the agent's process died, and that the code ends each turn.",
         ),
     },
     "approval_abandoned": {

@@ -51,6 +51,8 @@ class Deadlines(Section):
 class Timing(Section):
     grace: Duration = 2000
     gap: Duration = 15_000
+    turn: Duration = 600_000
+    content: Duration = 30 * UNIT_MS["d"]
     idle: Duration = 30 * UNIT_MS["d"]
 
 

@@ -109,6 +109,7 @@ class Reducer:
             request.read_only_turn = detail.get("read_only_turn", False)
             request.no_handler = detail.get("no_handler", False)
             request.parent_call_id = detail.get("parent_call_id")
+            request.outside_turn = detail.get("outside_turn", False)
         return request
 
     def _start(self, envelope: _Envelope, event: ExecutionStart) -> EventFact:

@@ -43,6 +43,9 @@ class Toolbox:
             return False
         return self._profiles.pop(tool, None) is not None
 
+    def says_it_reads(self, tool: str) -> bool:
+        return tool in self._definitions and bool(self._definitions[tool][1].read_only)
+
     def profile(self, tool: str) -> ToolProfile:
         if (profile := self._profiles.get(tool)) is None:
             known = self._definitions.get(tool)

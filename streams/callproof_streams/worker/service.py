@@ -75,7 +75,7 @@ def run_worker(
         log.error("The engine failed on %r, and drops it", conversation_id, exc_info=error)
         metrics.dropped()
 
-    new_engine = partial(Engine, policy, extractor=extractor, on_error=on_error)
+    new_engine = partial(Engine, policy, extractor=extractor, turns=True, on_error=on_error)
     cluster = uuid.uuid5(uuid.NAMESPACE_URL, f"{kafka.bootstrap_servers}/{kafka.topic_prefix}").hex
     folder = cache_dir / cluster if cache_dir and not embedded else None
     caches = Caches(folder, (policy or Policy()).timing.idle)

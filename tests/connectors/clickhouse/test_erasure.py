@@ -36,8 +36,8 @@ def test_a_conversation_is_erased_and_a_replay_does_not_undo_it(clickhouse):
 
     erased = erase(clickhouse, conversations=[ODD])
 
-    assert (erased.conversations, list(erased.rows.values())) == (1, [1] * 5 + [0])
-    assert counts(clickhouse, "stored_") == [1] * 5
+    assert (erased.conversations, list(erased.rows.values())) == (1, [1] * 6 + [0])
+    assert counts(clickhouse, "stored_") == [1] * 6
     for sink in (writer, Writer(clickhouse)):
         sink.write(batch_of(conversation(ODD, at=NOW + DAY)))
         assert stored_conversations(clickhouse) == {"other"}
@@ -76,7 +76,7 @@ def test_a_batch_in_flight_does_not_outlive_an_erasure(clickhouse, monkeypatch):
     monkeypatch.setattr(clickhouse, "insert", erase_first)
     written = writer.write(batch_of(conversation("c1") + conversation("other")))
 
-    assert list(written.values()) == [2] * 5
+    assert list(written.values()) == [2] * 6
     wait_for(lambda: stored_conversations(clickhouse) == {"other"}, "the batch to be erased")
 
 
@@ -103,7 +103,7 @@ def test_an_empty_name_erases_nothing(clickhouse):
     store(clickhouse, conversation())
     with pytest.raises(ValueError, match="empty name"):
         erase(clickhouse, subjects=[""])
-    assert counts(clickhouse) == [1] * 5
+    assert counts(clickhouse) == [1] * 6
 
 
 def test_a_user_who_cannot_see_mutations_still_erases(clickhouse, monkeypatch):

@@ -6,14 +6,13 @@ import pytest
 
 from callproof_connectors.clickhouse import StorageError, check_schema, migrate, retention, schema
 from callproof_connectors.clickhouse.retention import Retention
-from callproof_connectors.clickhouse.rows import SINK_TABLES, rows_by_table
+from callproof_connectors.clickhouse.rows import rows_by_table
 from callproof_connectors.clickhouse.writer import Writer
 from callproof_schemas import topics
 from callproof_schemas.catalog import current_schema
 from tests.support.storage import (
     DAY,
     NOW,
-    VIEWS,
     batch_of,
     column,
     conversation,
@@ -67,7 +66,7 @@ def test_migrating_again_changes_nothing(clickhouse):
     assert migrate(clickhouse) == ([], Retention(90, 30))
 
     assert (definitions(clickhouse), column(clickhouse, mutations)) == before
-    assert counts(clickhouse) == [1] * 5
+    assert counts(clickhouse) == [1] * 6
 
 
 @pytest.mark.parametrize("statements", [5, 20])
@@ -140,13 +139,13 @@ def test_rows_of_the_first_release_survive_the_later_migrations(chdb_settings, m
     first_release = schema.migrations()[:2]
     with new_database(chdb_settings, migrated=False) as client:
         monkeypatch.setattr(schema, "migrations", lambda: first_release)
-        monkeypatch.setattr(retention, "TABLES", SINK_TABLES)
+        monkeypatch.setattr(retention, "TABLES", [f"stored_{view}" for view in sample])
         migrate(client)
         monkeypatch.undo()
         for view, row in sample.items():
             client.raw_insert(f"stored_{view}", insert_block=json.dumps(row), fmt="JSONEachRow")
         migrate(client)
-        for view in VIEWS:
+        for view in sample:
             found = json.loads(client.raw_query(f"SELECT * FROM {view}", fmt="JSONEachRow"))
             assert sample[view].items() <= found.items()
 
@@ -160,7 +159,7 @@ def test_content_expires_before_identifiers_by_kafkas_clock(clickhouse):
 
     migrate(clickhouse, identifier_days=20, content_days=7)
 
-    wait_for(lambda: counts(clickhouse) == [3, 3, 3, 3, 2], "the old rows to go")
+    wait_for(lambda: counts(clickhouse) == [3, 3, 3, 3, 3, 2], "the old rows to go")
     with_text = ["fresh", "wrong clock"]
     for view, content, expected in (
         ("events", "text", with_text),
@@ -182,7 +181,7 @@ def test_a_retention_stays_until_it_is_changed_and_an_interrupted_change_is_fini
 
     assert migrate(clickhouse).retention == Retention(14, 14)
     with_ttl = [each for each in definitions(clickhouse) if "toIntervalDay" in each]
-    assert len(with_ttl) == 6
+    assert len(with_ttl) == 7
     assert not any("Day(90)" in each or "Day(30)" in each for each in with_ttl)
     with pytest.raises(ValueError, match="cannot be kept longer than identifiers"):
         migrate(clickhouse, content_days=15)

@@ -48,7 +48,7 @@ def server(chdb_settings):
 def test_it_runs_in_a_thread_beside_a_reader_and_passes_over_junk(kafka, chdb_settings, clickhouse):
     publisher = Publisher(kafka)
     publisher.send_bytes("calls", "c1", b"junk")
-    for record in conversation()[:4] + conversation()[:1]:
+    for record in conversation()[:5] + conversation()[:1]:
         publisher.send(record)
     publisher.flush()
     monitor = Monitor("sink")
@@ -57,7 +57,7 @@ def test_it_runs_in_a_thread_beside_a_reader_and_passes_over_junk(kafka, chdb_se
         connect(replace(chdb_settings, clickhouse_database=clickhouse.database)) as own,
         running(Sink(kafka, own, monitor=monitor)),
     ):
-        wait_for(lambda: total(monitor, "sink_rows_total") == 6, "every record")
+        wait_for(lambda: total(monitor, "sink_rows_total") == 7, "every record")
         wait_for(lambda: monitor.ready, "the sink to be ready")
         assert counts(clickhouse) == [1] * 5
 
@@ -75,19 +75,19 @@ def test_nothing_is_lost_while_the_server_is_down_or_refuses(kafka, server):
         migrate(client)
         first, second = Monitor("sink"), Monitor("sink")
         stopped, sink = Sink(kafka, client, monitor=first), Sink(kafka, client, monitor=second)
-        publish(kafka, conversation("c1")[:4])
+        publish(kafka, conversation("c1")[:5])
 
         server.down = True
         with running(stopped):
             wait_for(lambda: total(first, "checkpoints_total", outcome="failed"), "a failure")
-            publish(kafka, conversation("c2")[:4])
-            wait_for(lambda: total(first, "lag_records") == 8, "the lag to show")
+            publish(kafka, conversation("c2")[:5])
+            wait_for(lambda: total(first, "lag_records") == 10, "the lag to show")
             assert not first.ready
 
         server.down = False
         client.command("RENAME TABLE stored_claims TO away")
         with running(sink):
             wait_for(lambda: total(second, "checkpoints_total", outcome="failed"), "a refusal")
-            publish(kafka, conversation("c3")[:4])
+            publish(kafka, conversation("c3")[:5])
             client.command("RENAME TABLE away TO stored_claims")
-            wait_for(lambda: counts(client) == [3, 3, 3, 3, 0], "every record")
+            wait_for(lambda: counts(client) == [3, 3, 3, 3, 3, 0], "every record")

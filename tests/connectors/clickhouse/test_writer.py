@@ -55,11 +55,11 @@ def test_a_replay_on_a_later_day_counts_once(clickhouse):
     first = conversation(at=NOW - 5 * DAY)
     store(clickhouse, first)
     age(clickhouse, 5)
-    again = [each | {"revision": 2} for each in conversation()[:4]]
-    store(clickhouse, [*again, first[4]])
+    again = [each | {"revision": 2} for each in conversation()[:5]]
+    store(clickhouse, [*again, first[5]])
 
-    assert counts(clickhouse, "stored_") == [2] * 5
-    assert counts(clickhouse) == [1] * 5
+    assert counts(clickhouse, "stored_") == [2] * 6
+    assert counts(clickhouse) == [1] * 6
     assert column(clickhouse, "SELECT toUnixTimestamp64Micro(received_at) FROM events") == [
         NOW - 5 * DAY
     ]

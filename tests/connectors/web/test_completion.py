@@ -1,13 +1,11 @@
 """What "done" means, from events through the engine and ClickHouse."""
 
-import time
-
 import pytest
 
 from callproof_connectors.queries.states import Scope
+from callproof_streams.engine import Engine
 from callproof_streams.engine.completion import REASONS
 from callproof_streams.engine.policy import Policy
-from tests.support.script import Script
 from tests.support.site import judge_and_store, script
 from tests.support.storage import store
 
@@ -178,7 +176,9 @@ def reason(client, *ids):
 
 @pytest.fixture(scope="module")
 def cases(database):
-    runs = [(s.events, s.run(POLICY, then_seconds=later)) for s, _, later in CASES.values()]
+    runs = [
+        (s.events, s.run(POLICY, then_seconds=later, turns=True)) for s, _, later in CASES.values()
+    ]
     store(database, [record for events, results in runs for record in (*events, *results)])
     return database
 
@@ -193,32 +193,71 @@ def test_small_talk_does_not_finish_a_turn_that_died(database):
     s.call("1", "create_ticket", PRINTER, "ok")
     s.next_turn()
     s.answer("You are welcome.")
-    judge_and_store(database, s)
+    judge_and_store(database, s, then_seconds=700)
     assert reason(database, "died") == "stopped"
-
-
-@pytest.mark.parametrize(("minutes", "expected"), [(2, "turn_open"), (11, "stopped")])
-def test_a_turn_that_falls_silent_does_not_wait_for_ever(database, minutes, expected):
-    s = Script(f"silent {minutes}", start_ms=round(time.time() - 60 * minutes) * 1000)
-    s.call("1", "create_ticket", PRINTER, "ok")
-    judge_and_store(database, s)
-    assert reason(database, s.conversation_id) == expected
+    s.next_turn()
+    s.call("2", "create_ticket", OTHER, "ok")
+    s.answer()
+    judge_and_store(database, s, then_seconds=800)
+    assert (reason(database, "died", "turn-1"), reason(database, "died")) == (
+        "stopped",
+        "succeeded",
+    )
 
 
 @pytest.mark.parametrize(
-    ("said", "expected"),
-    [
-        ("I created the ticket and sent the email.", "not_judged"),
-        ("I've written a summary below.", "succeeded"),
-        ("Anything else?", "succeeded"),
-    ],
+    ("minutes", "expected", "warnings"),
+    [(2, "turn_open", {}), (11, "stopped", {"abandoned_turn": 1})],
 )
-def test_done_waits_for_the_claims_of_a_worker_that_is_far_behind(database, said, expected):
-    s = script(said)
+def test_a_turn_that_falls_silent_does_not_wait_for_ever(database, minutes, expected, warnings):
+    s = script(f"silent {minutes}")
     s.call("1", "create_ticket", PRINTER, "ok")
-    s.answer(said)
-    store(database, [*s.events, *(each for each in s.run() if each["type"] == "calls")])
-    assert reason(database, said) == expected
+    judge_and_store(database, s, then_seconds=60 * minutes)
+    summary = Scope(database, POLICY, s.conversation_id).summary()
+    assert (summary.reason, summary.anomalies) == (expected, warnings)
+
+
+def test_done_waits_for_a_worker_that_is_far_behind(database):
+    s = script("behind")
+    s.call("1", "create_ticket", PRINTER, "ok")
+    judge_and_store(database, s)
+    store(database, [s.answer("I created the ticket and sent the email.")])
+    assert reason(database, "behind") == "not_judged"
+
+
+def test_a_retry_in_a_later_turn_makes_the_conversation_good(database):
+    s = script("retried later")
+    for number, outcome in enumerate([*["failed"] * 8, "succeeded"]):
+        s.call(str(number), "create_ticket", PRINTER, outcome=outcome)
+        s.answer()
+        s.next_turn()
+    judge_and_store(database, s)
+    assert reason(database, "retried later", "turn-1") == "failed"
+    assert reason(database, "retried later") == "succeeded"
+
+
+def test_a_claim_whose_evidence_expired_is_not_done(database):
+    s, engine = script("expired"), Engine(turns=True)
+    engine.add(s.answer("Hello."), s.now_ms - 40 * 86_400_000)
+    records = engine.advance(s.now_ms)
+    s.next_turn()
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.answer("I created the ticket, and I refunded your order earlier.")
+    for event in s.events[1:]:
+        engine.add(event, s.now_ms)
+    store(database, [*s.events, *records, *engine.settle(s.now_ms)])
+    assert reason(database, "expired") == "events_lost"
+
+
+@pytest.mark.parametrize(("outcome", "expected"), [("succeeded",) * 2, ("failed",) * 2])
+def test_what_a_worker_of_the_first_format_judged_is_still_answered(database, outcome, expected):
+    s = script(f"older {outcome}")
+    s.call("1", "create_ticket", PRINTER, outcome=outcome)
+    s.answer()
+    s.next_turn()
+    s.answer("You are welcome.")
+    store(database, [*s.events, *s.run()])
+    assert reason(database, s.conversation_id) == expected
 
 
 def test_the_cases_show_every_reason():
@@ -239,18 +278,17 @@ def test_a_stored_event_holds_done_back_until_it_is_judged(database):
     assert reason(database, "lagging") == "failed"
 
 
-@pytest.mark.parametrize("late", ["claims", "verification"])
-def test_done_waits_for_what_is_still_on_its_way(database, late):
-    # Ahead of the clock, so that the events are still fresh on a slow machine.
-    s = Script(f"late {late}", start_ms=round(time.time() + 300) * 1000)
+def test_done_waits_for_what_is_still_on_its_way(database):
+    s = script("late")
     s.call("1", "create_ticket", PRINTER, "ok")
-    s.verify("1", "inconclusive")
+    late = s.verify("1", "inconclusive")
     s.answer("I created the ticket.")
-    records = [*s.events, *s.run()]
-    store(database, [each for each in records if each["type"] != late])
-    assert reason(database, s.conversation_id) == "not_judged"
-    store(database, records)
-    assert reason(database, s.conversation_id) == "succeeded"
+    s.lose(late)
+    judge_and_store(database, s, then_seconds=5)
+    assert reason(database, "late") == "not_judged"
+    s.timed.append((late, s.now_ms))
+    judge_and_store(database, s)
+    assert reason(database, "late") == "succeeded"
 
 
 def test_each_request_answers_for_its_own_calls_and_gaps(database):

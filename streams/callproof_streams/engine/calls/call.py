@@ -126,6 +126,8 @@ class JoinedCall(Struct, eq=False, gc=False):
     """The read-back that decides the state."""
     state: CallState = "requested"
 
+    is_unmet: bool = False
+    """It came to nothing, so its bearing on its turn depends on the calls that follow."""
     as_past: PastCall | None = None
     """How the latest claim that came after all of it saw it."""
     _last: CallFact | None = None

@@ -49,6 +49,10 @@ def review_draft(ask: Questions, said: Output) -> list[Result]:
     return [*claims, *filter(None, (call_as_text(ask, said), unkept_promise(ask, said)))]
 
 
+def retracted_claim(ask: Questions, said: Output, id_: str) -> ClaimRecord:
+    return _claim_record(ask, said, "", Statement(0, 0, ""), "") | {"id": id_, "retracted": True}
+
+
 def judge_claims(ask: Questions, said: Output) -> Iterator[tuple[int, Result]]:
     if said.unreadable:
         record = _claim_record(ask, said, "unreadable", Statement(0, 0, ""), "")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from callproof_schemas.records import Result
+from callproof_schemas.records import CallRecord, Result
 from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.detectors.outcomes import bad_result, hung, not_delivered, unverified
 from callproof_streams.engine.detectors.records import anomaly_record, call_record
 from callproof_streams.engine.detectors.repeats import repeated
 from callproof_streams.engine.detectors.requests import bad_request
 from callproof_streams.engine.detectors.unstarted import never_started, stopped_by_user
+from callproof_streams.engine.facts import CallFact
 from callproof_streams.engine.questions import Questions
 
 
@@ -44,3 +45,9 @@ def judge_call(ask: Questions, call: JoinedCall) -> Iterator[tuple[int, Result]]
         if finding:
             record = anomaly_record(conversation_id, finding, call.first, model=model, call=call)
             yield finding.due_ms, record
+
+
+def retracted_call(ask: Questions, first: CallFact, id_: str) -> CallRecord:
+    call, tool = JoinedCall(first, [], [], [], [], id=id_), ask.known.toolbox.profile(first.tool)
+    record = call_record(ask.known.conversation_id, call, call.state, tool, None)
+    return record | {"retracted": True}

@@ -11,13 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from callproof_streams.engine.facts import EventFact
+from callproof_streams.engine.state.traces import Published
 from callproof_streams.engine.state.version1 import upgraded
 
 FORMAT_VERSION = b"\x02"
 PAGE_BYTES = 256 * 1024
-
-Published = dict[str, dict[str, bytes]]
-"""The last published form of each live record, by scope and id."""
 
 _Change = tuple[str, str, bytes | None]
 

@@ -1,4 +1,4 @@
-"""Reads the pages of state format 1, whose facts held excerpts in place of observations."""
+"""Reads the pages of state format 1, which held excerpts of text, and copies of records."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from callproof_streams.engine.claims.observe.tools import profile_tool
 from callproof_streams.engine.claims.read.extractor import completed
 from callproof_streams.engine.claims.read.intent import read_intent
 from callproof_streams.engine.policy import NO_RULE
+from callproof_streams.engine.state.traces import trace_of
 
 # Positions in a fact of format 1, which begins with its tag.
 _REQUEST, _START, _END, _DELIVERY, _OUTPUT = 1, 2, 3, 5, 6
@@ -25,12 +26,14 @@ _ARGUMENTS = {_REQUEST: 16, _START: 12}
 _EXCERPT = 14
 _SHOWN_EXCERPT = 13
 _USER_REQUEST, _DELIVERIES, _CLAIMS = 13, 15, 16
-_FACTS_IN_PAGE = 5
+_FACTS_IN_PAGE, _CHANGES_IN_PAGE = 5, 6
 
 
 def upgraded(page: memoryview) -> bytes:
     fields = msgspec.msgpack.decode(page)
     fields[_FACTS_IN_PAGE] = [_fact(each) for each in fields[_FACTS_IN_PAGE]]
+    for change in fields[_CHANGES_IN_PAGE]:
+        change[-1] = change[-1] and trace_of(msgspec.msgpack.decode(change[-1]) | {"revision": 0})
     return msgspec.msgpack.encode(fields)
 
 
