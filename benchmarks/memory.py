@@ -21,7 +21,7 @@ HOUR_MS = 3_600_000
 
 def remembered(folder: Path) -> dict[int, float]:
     """Resident megabytes, by the number of conversations. Each has one short exchange."""
-    cache = Cache(folder, 0, Policy().timing.idle, on_disk=True)
+    cache = Cache(folder, 0, Policy().timing, on_disk=True)
     cache.open()
     engine, megabytes = Engine(store=cache.pages), {}
     event = Script().answer("Hello.", asked="Hi.")
@@ -46,10 +46,18 @@ def waking_seconds(events: int) -> float:
         script.next_turn()
     for event in script.events:
         engine.add(event, START_MS)
-    engine.settle(START_MS)
-    engine = durable_engine(engine.take_state())
+    state = {}
+    for minutes in (1, 20, 21):
+        engine.advance(START_MS + minutes * 60_000)
+        state |= dict(engine.take_state())
+    assert engine.conversation_count == 0
+    engine = durable_engine(state)
+    script.wait(3600)
     began = time.process_time()
-    engine.add(script.answer("Hello again."), START_MS + HOUR_MS)
+    script.call("new", "create_ticket", {"title": "Printer"}, {"id": "T-1"})
+    script.answer("I created the ticket.")
+    for event in script.events[-4:]:
+        engine.add(event, START_MS + HOUR_MS)
     engine.settle(START_MS + HOUR_MS)
     return time.process_time() - began
 

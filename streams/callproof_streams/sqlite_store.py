@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from callproof_streams.engine.state.pages import StateError, next_look_ms
-from callproof_streams.engine.state.store import Change, StoreError, place_of
+from callproof_streams.engine.policy import Timing
+from callproof_streams.engine.state.pages import StateError, head_of
+from callproof_streams.engine.state.store import SUMMARY, Change, Latest, StoreError, place_of
 
 _TABLES = (
     # With a rowid, a new page is appended, and not written into the middle of the file.
@@ -19,9 +20,9 @@ _TABLES = (
 
 
 class SqliteStore:
-    def __init__(self, connection: sqlite3.Connection, idle_ms: int) -> None:
+    def __init__(self, connection: sqlite3.Connection, timing: Timing) -> None:
         self._connection = connection
-        self._idle_ms = idle_ms
+        self._timing = timing
         for table in _TABLES:
             self.run(table)
         self.run("UPDATE looks SET at_ms = 0 WHERE at_ms IS NULL")
@@ -38,25 +39,35 @@ class SqliteStore:
             place = place_of(key)
             if value is None and place:
                 self.run("DELETE FROM pages WHERE conversation = ? AND page = ?", *place)
-                self.run("DELETE FROM looks WHERE conversation = ?", place[0])
+                if place[1] != SUMMARY:
+                    self.run("DELETE FROM looks WHERE conversation = ?", place[0])
             elif value is None:
                 self.run("DELETE FROM shared WHERE key = ?", key)
             elif place:
                 self.run("REPLACE INTO pages VALUES (?, ?, ?, ?)", *place, value, zlib.crc32(value))
-                self.look_at(place[0], next_look_ms(value, self._idle_ms))
+                if place[1] != SUMMARY:
+                    self.look_at(place[0], head_of(value).next_look_ms(self._timing))
             else:
                 self.run("REPLACE INTO shared VALUES (?, ?, ?)", key, value, zlib.crc32(value))
 
     def pages_of(self, conversation_id: str) -> list[bytes]:
-        query = "SELECT page, value, crc FROM pages WHERE conversation = ? ORDER BY page"
+        query = "SELECT page, value, crc FROM pages WHERE conversation = ? AND page >= 0 ORDER BY 1"
         pages = _checked(self.run(query, conversation_id))
         if pages and max(pages) != len(pages) - 1:
             raise StoreError(f"pages of conversation {conversation_id!r} are missing")
         return list(pages.values())
 
+    def latest_of(self, conversation_id: str) -> Latest | None:
+        query = "SELECT page, value, crc FROM pages WHERE conversation = ?"
+        last = _checked(self.run(f"{query} AND page >= 0 ORDER BY 1 DESC LIMIT 1", conversation_id))
+        if not last:
+            return None
+        summary = _checked(self.run(f"{query} AND page = ?", conversation_id, SUMMARY))
+        return Latest(*last.popitem(), summary.get(SUMMARY))
+
     def check_whole(self) -> None:
         """Raises `StateError` where what was written to it lacks a page."""
-        query = "SELECT conversation FROM pages GROUP BY 1 HAVING max(page) >= count(*) LIMIT 1"
+        query = "SELECT conversation FROM pages GROUP BY 1 HAVING max(page) >= sum(page >= 0)"
         for (name,) in self.run(query):
             raise StateError(f"pages of conversation {name!r} are missing")
 

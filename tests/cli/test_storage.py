@@ -19,7 +19,7 @@ def callproof(*arguments, env=None, expect=0):
 def test_migrate_sink_and_erase_on_a_folder(kafka, chdb_settings):
     env = environment(kafka, CALLPROOF_CLICKHOUSE_FOLDER=chdb_settings.clickhouse_folder)
     sink = ("sink", "--drain", "--metrics-port", "0")
-    publish(kafka, conversation(subject="kim")[:4])
+    publish(kafka, conversation(subject="kim")[:5])
 
     assert "Run `callproof migrate`" in callproof(*sink, env=env, expect=1)
     assert "Applied 0001_tables" in callproof("migrate", "--content-days", "7", env=env)

@@ -8,7 +8,7 @@ from callproof_streams.sqlite_store import SqliteStore
 
 
 def durable_engine(state=(), policy=None, **options):
-    store = SqliteStore(sqlite3.connect(":memory:"), (policy or Policy()).timing.idle)
+    store = SqliteStore(sqlite3.connect(":memory:"), (policy or Policy()).timing)
     store.write(dict(state).items())
     store.check_whole()
     return Engine(policy, store=store, **options)

@@ -212,7 +212,7 @@ def damage_a_value(cache):
 
 def take_another_topics(cache):
     with closing(sqlite3.connect(cache)) as connection, connection:
-        store = SqliteStore(connection, 0)
+        store = SqliteStore(connection, Policy().timing)
         mark = json.loads(store.shared()[b"_cache"]) | {"lineage": "other"}
         store.write([(b"_cache", json.dumps(mark).encode()), (b"c0:kept", None)])
 

@@ -28,7 +28,7 @@ def run_engine(
 ) -> None:
     with closing(Log(path)) as log:
         with log.writing() as now_ms:
-            store = SqliteStore(log.connection, policy.timing.idle)
+            store = SqliteStore(log.connection, policy.timing)
         engine = Engine(policy, extractor=extractor, turns=True, store=store, on_error=_report)
         if offset := log.offset_of("engine"):
             engine.hold(now_ms + HOLD_MS)

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
+from itertools import chain
 
 import msgspec
 
 from callproof_schemas import topics
 from callproof_schemas.records import Event, ModelOutput, Result
 from callproof_streams.engine.claims import ClaimExtractor
-from callproof_streams.engine.detectors.answers import review_draft
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.questions import Moment
 from callproof_streams.engine.reduce import Reducer
-from callproof_streams.engine.session import Session
+from callproof_streams.engine.session import LONG_FACTS, Session
 from callproof_streams.engine.state.expired import Expired
-from callproof_streams.engine.state.pages import FORMAT_VERSION, Pages, versioned_body
-from callproof_streams.engine.state.store import Change, PageStore, page_key
+from callproof_streams.engine.state.pages import FORMAT_VERSION, Head, versioned_body
+from callproof_streams.engine.state.store import Change, PageStore
 
 ERASER_AGENT = "callproof-erase"
 """An event of this agent makes the engine forget its conversation."""
@@ -27,11 +27,10 @@ ERASER_AGENT = "callproof-erase"
 _REVISION_KEY = b"revision"
 _LOSS_KEY = b"loss"
 
-# Asleep, a conversation is only in the store, but waking it costs its length. So a long one
-# sleeps late, and where many are awake, the shorter one is the sooner it does.
+# Asleep, a conversation is only in the store. Where many are awake, the shorter one is the sooner
+# it sleeps. A long one waits until its next event can go on from its summary.
 _QUIET_MS = 300_000
-_LONG_FACTS = 1000
-_LONG_QUIET_MS = 3_600_000
+_LONGEST_QUIET_MS = 3_600_000
 _WOKEN_AT_ONCE = 5000
 _CROWDED = 400
 _CROWDED_QUIET_MS_A_FACT = 500
@@ -75,8 +74,9 @@ class Engine:
         self._revision = self._saved_revision = 0
         self._losses: list[Result] = []
         self._unsaved: dict[Session, None] = {}
-        self._forgotten: dict[str, int] = {}
-        """How many pages of each the store still has."""
+        self._forgotten: dict[str, list[Change]] = {}
+        self._summaries: dict[str, Change] = {}
+        self._overdue_text: dict[Session, None] = {}
         self._lost_ms = self._saved_lost_ms = 0
         if store:
             self._resume(store)
@@ -106,18 +106,14 @@ class Engine:
         if event["agent"] == ERASER_AGENT:
             self._expire(conversation)
             return
-        known = (conversation.publisher or conversation.wake(self._policy)).known
-        pages = conversation.pages
-        if event["event_id"] in known.facts or (
-            pages.resumed and conversation.saw_before_expiry(event, self._expired)
-        ):
+        if conversation.has_seen(event, self._expired):
             return
         fact = self._reducer.read(event, at_ms)
-        conversation.add(known, fact)
+        conversation.add(fact)
         ends_turn = isinstance(fact, Output) and fact.turn_ended
-        due_ms = at_ms + (self._grace_ms if ends_turn else self._batch_ms)
-        if pages.wake_ms is None or due_ms < pages.wake_ms:
-            pages.wake_ms = due_ms
+        due_ms, head = at_ms + (self._grace_ms if ends_turn else self._batch_ms), conversation.head
+        if head.wake_ms is None or due_ms < head.wake_ms:
+            head.wake_ms = due_ms
             self._look_at(conversation, due_ms)
         if self._durable:
             self._unsaved[conversation] = None
@@ -146,7 +142,7 @@ class Engine:
         self._losses.append(anomaly_record("", finding, anchor))
         self._lost_ms = max(self._lost_ms, at_ms)
         for conversation in self._conversations.values():
-            conversation.pages.lost_ms = max(at_ms, conversation.pages.last_event_ms)
+            conversation.head.lost_ms = max(at_ms, conversation.head.last_event_ms)
             if self._durable:
                 self._unsaved[conversation] = None
 
@@ -161,33 +157,25 @@ class Engine:
         reducer = Reducer(self._policy, extractor) if extractor else self._reducer
         said = reducer.output(draft, self._clock_ms)
         conversation = self._conversation(draft["conversation_id"], self._clock_ms)
-        publisher = conversation.publisher or conversation.wake(self._policy)
-        publisher.rejoin(self._clock_ms)
-        ask = publisher.questions(None, Moment(self._clock_ms, self._clock_ms, 0))
-        ask.may_lack_turns = not saw_history
-        return review_draft(ask, said)
+        moment = Moment(self._clock_ms, self._clock_ms, 0)
+        return conversation.review(said, moment, saw_history=saw_history)
 
     def forget(self, conversation_id: str) -> None:
         """Drops a conversation and its open work, and keeps no trace of it."""
         if conversation := self._conversations.pop(conversation_id, None):
             self._unsaved.pop(conversation, None)
-            if stored := len(conversation.pages.values):
-                self._forgotten[conversation_id] = stored
+            self._overdue_text.pop(conversation, None)
+            if deletions := conversation.deletions():
+                self._forgotten[conversation_id] = deletions
             # A caller that never advances would otherwise fill the schedule with the forgotten.
             if len(self._schedule) > 4 * len(self._conversations) + 64:
                 self._schedule = sorted(e for e in self._schedule if e[1] in self._conversations)
 
     def take_state(self) -> list[Change]:
         """Writes what changed since the last call to the store, and returns it, in order."""
-        state: list[Change] = [
-            (page_key(conversation_id, page), None)
-            for conversation_id, stored in self._forgotten.items()
-            for page in range(stored)
-        ]
+        state = [*chain.from_iterable(self._forgotten.values()), *self._summaries.values()]
         for conversation in self._unsaved:
-            pages = conversation.pages.values
-            for page in range(conversation.pages.write_pages(), len(pages)):
-                state.append((page_key(conversation.id, page), pages[page]))
+            state += conversation.take_pages()
         for bucket in self._expired.changed:
             state.append((b"x%d" % bucket, FORMAT_VERSION + self._expired.buckets[bucket]))
         if self._revision != self._saved_revision:
@@ -195,9 +183,14 @@ class Engine:
         if self._lost_ms != self._saved_lost_ms:
             state.append((_LOSS_KEY, FORMAT_VERSION + msgspec.msgpack.encode(self._lost_ms)))
         self._saved_revision, self._saved_lost_ms = self._revision, self._lost_ms
-        self._forgotten, self._unsaved, self._expired.changed = {}, {}, set()
+        self._forgotten, self._summaries, self._unsaved, self._expired.changed = {}, {}, {}, set()
         if self._store:
             self._store.write(state)
+            while self._overdue_text:
+                conversation = self._overdue_text.popitem()[0]
+                redacted = [*conversation.redact(self._clock_ms - self._policy.timing.content)]
+                self._store.write(redacted)
+                state += redacted
         return state
 
     def _resume(self, store: PageStore) -> None:
@@ -214,23 +207,25 @@ class Engine:
     def _conversation(self, conversation_id: str, at_ms: int) -> Session:
         conversation = self._conversations.get(conversation_id) or self._load(conversation_id)
         if conversation is None:
-            pages = Pages(durable=self._durable, resumed=conversation_id in self._expired)
-            pages.last_event_ms = at_ms
-            conversation = self._conversations[conversation_id] = Session(conversation_id, pages)
+            head = Head(last_event_ms=at_ms, resumed=conversation_id in self._expired)
+            conversation = Session(conversation_id, self._policy, self._store, head)
+            self._conversations[conversation_id] = conversation
         if conversation.scheduled_ms is None:
             batched_ms = at_ms + self._batch_ms
-            self._look_at(conversation, min(conversation.pages.wake_ms or batched_ms, batched_ms))
+            self._look_at(conversation, min(conversation.head.wake_ms or batched_ms, batched_ms))
         return conversation
 
     def _load(self, conversation_id: str) -> Session | None:
         if self._store is None or conversation_id in self._forgotten:
             return None
-        if not (values := self._store.pages_of(conversation_id)):
+        if not (stored := self._store.latest_of(conversation_id)):
             return None
-        pages = Pages.from_values(values)
-        if pages.last_event_ms <= self._lost_ms:
-            pages.lost_ms = max(pages.lost_ms, self._lost_ms)
-        conversation = self._conversations[conversation_id] = Session(conversation_id, pages)
+        # The session could not delete a summary that is written behind its back.
+        self._summaries.pop(conversation_id, None)
+        conversation = Session(conversation_id, self._policy, self._store, stored)
+        if conversation.head.last_event_ms <= self._lost_ms:
+            conversation.head.lost_ms = max(conversation.head.lost_ms, self._lost_ms)
+        self._conversations[conversation_id] = conversation
         return conversation
 
     def _wake_due(self, store: PageStore, now_ms: int) -> None:
@@ -275,52 +270,51 @@ class Engine:
         return records
 
     def _update(self, conversation: Session, moment: Moment) -> list[Result]:
-        pages = conversation.pages
-        if pages.wake_ms is None or pages.wake_ms > moment.now_ms:
+        wake_ms = conversation.head.wake_ms
+        if wake_ms is None or wake_ms > moment.now_ms:
             return []
-        publisher = conversation.publisher or conversation.wake(self._policy)
-        changes: dict[str, Result] = {}
-        publisher.update(moment, changes)
-        pages.wake_ms = publisher.next_recheck_ms
-        if self._durable and changes:
+        records = conversation.update(moment)
+        if self._durable and records:
             self._unsaved[conversation] = None
-        return [each for each in changes.values() if self._turns or each["type"] != topics.TURNS]
+        return records if self._turns else [r for r in records if r["type"] != topics.TURNS]
 
     def _rest_or_expire(self, conversation: Session, now_ms: int) -> None:
-        pages = conversation.pages
-        quiet_ms = now_ms - pages.last_event_ms
-        if pages.wake_ms is None and quiet_ms >= self._policy.timing.idle:
+        head, timing = conversation.head, self._policy.timing
+        quiet_ms = now_ms - head.last_event_ms
+        if head.wake_ms is None and quiet_ms >= timing.idle:
             self._expire(conversation)
+            return
+        if head.redact_ms(timing) <= now_ms:
+            self._overdue_text[conversation] = None
+            self._look_at(conversation, now_ms + 1)
             return
         if self._store:
             sleeps_after_ms = self._sleeps_after_ms(conversation)
             if quiet_ms < sleeps_after_ms:
-                self._look_at(conversation, pages.last_event_ms + sleeps_after_ms)
+                self._look_at(conversation, head.last_event_ms + sleeps_after_ms)
             elif conversation in self._unsaved:
                 self._look_at(conversation, now_ms + 1)
             else:
+                if summary := conversation.summary():
+                    self._summaries[conversation.id] = summary
                 del self._conversations[conversation.id]
-                self._store.look_at(conversation.id, self._next_look_ms(pages))
+                self._store.look_at(conversation.id, head.next_look_ms(timing))
                 return
-        self._look_at(conversation, self._next_look_ms(pages))
+        self._look_at(conversation, head.next_look_ms(timing))
 
     def _sleeps_after_ms(self, conversation: Session) -> int:
-        facts = conversation.pages.fact_count
         if conversation.publisher is None:
             return 0
-        if facts > _LONG_FACTS:
-            return _LONG_QUIET_MS
+        facts = conversation.pages.fact_count
+        if facts > LONG_FACTS or conversation.publisher.known.past:
+            return min(max(_QUIET_MS, self._policy.longest_duplicate_window), _LONGEST_QUIET_MS)
         crowded_ms = min(_QUIET_MS, facts * _CROWDED_QUIET_MS_A_FACT)
-        is_early = self._clock_ms - conversation.pages.last_event_ms < crowded_ms
+        is_early = self._clock_ms - conversation.head.last_event_ms < crowded_ms
         return crowded_ms if is_early or len(self._conversations) > _CROWDED else _QUIET_MS
 
     def _expire(self, conversation: Session) -> None:
         self._expired.remember(conversation.id, conversation.next_seqs())
         self.forget(conversation.id)
-
-    def _next_look_ms(self, pages: Pages) -> int:
-        expiry_ms = pages.last_event_ms + self._policy.timing.idle
-        return expiry_ms if pages.wake_ms is None else pages.wake_ms
 
 
 def latest(records: Iterable[Result]) -> list[Result]:

@@ -27,6 +27,7 @@ from callproof_streams.engine.facts import (
     turn_of,
 )
 from callproof_streams.engine.ids import record_id
+from callproof_streams.engine.past import CALL, OPERATION, TOOL, NeedsHistoryError, Past
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.sequence import Producer
 from callproof_streams.engine.toolbox import Toolbox
@@ -40,14 +41,18 @@ _CROWDED_GROUP = 16
 
 
 class FactIndex:
-    def __init__(self, conversation_id: str, policy: Policy, floors: Mapping[str, int]) -> None:
+    def __init__(
+        self, conversation_id: str, policy: Policy, floors: Mapping[str, int], redacted_ms: int
+    ) -> None:
         """`floors` holds the `seq` at which each producer of an expired history goes on."""
         self.conversation_id = conversation_id
         self.policy = policy
-        self._floors = floors
+        self.floors = floors
+        self.past: Past | None = None
+        """Set where it goes on from a summary. Any method may then raise `NeedsHistoryError`."""
         self.facts: dict[str, EventFact] = {}
         """By event id."""
-        self.redacted_ms = 0
+        self.redacted_ms = redacted_ms
         """Facts up to this time have lost their text."""
         self.turns: dict[str, Turn] = {}
         self.stale_turns: dict[Turn, None] = {}
@@ -89,12 +94,19 @@ class FactIndex:
             self._define(fact.tool, fact.definition, fact)
 
     def count(self, bearing: Bearing, change: int) -> None:
-        turn = self.turns[bearing.request_id]
+        if (turn := self.turns.get(bearing.request_id)) is None:
+            raise NeedsHistoryError
         turn.count(bearing, change)
         self.stale_turns[turn] = None
 
     def wait(self, subject: Subject, key: Hashable) -> None:
         self._waiting.setdefault(key, set()).add(subject)
+
+    def is_awaited(self, key: Hashable) -> bool:
+        return key in self._waiting
+
+    def awaited_tools(self) -> list[str]:
+        return [key[1] for key in self._waiting if isinstance(key, tuple) and key[0] == "tool"]
 
     def wake(self, key: Hashable) -> None:
         if subjects := self._waiting.pop(key, None):
@@ -108,6 +120,8 @@ class FactIndex:
             group = self.groups.group_of(next(reversed(changed)))
             for bucket in group:
                 changed.pop(bucket, None)
+                if self.past and not bucket.requested:
+                    self.past.avoid(CALL, bucket.call_id)
                 replaced += bucket.calls
                 self._discard_calls(bucket)
             self._join_group(group, now_ms)
@@ -120,7 +134,7 @@ class FactIndex:
     def _add_to_sequence(self, fact: Fact) -> None:
         producer = self.producers.get(fact.producer_id)
         if producer is None:
-            producer = Producer(fact.producer_id, self._floors.get(fact.producer_id, 0))
+            producer = Producer(fact.producer_id, self.floors.get(fact.producer_id, 0))
             self.producers[producer.id] = producer
         if fact.key_id not in self.keys and fact.key_id:
             self.keys[fact.key_id] = fact
@@ -148,19 +162,20 @@ class FactIndex:
             for delivery in output.deliveries:
                 self.groups.add(delivery)
         if output.offered is not None:
-            self.toolbox.add_offer(output)
             self.wake(("offer", output.producer_id))
             for tool, definition in output.offered.items():
                 if definition:
                     self._define(tool, definition, output)
-        self._add_context(output)
+        self.add_context(output)
         if output.claims or output.promise:
             insort(self._claiming, output, key=position_of)
         if output.claims or output.promise or output.unreadable or output.written_calls:
             self.stale[output] = None
 
-    def _add_context(self, output: Output) -> None:
+    def add_context(self, output: Output) -> None:
         """What later claims are judged by, besides calls."""
+        if output.offered is not None:
+            self.toolbox.add_offer(output)
         if output.intent:
             insort(self.user_requests, output, key=position_of)
         if output.given is not None:
@@ -183,6 +198,8 @@ class FactIndex:
 
     def _define(self, tool: str, definition: Definition, source: Fact) -> None:
         if self.toolbox.define(tool, definition, source):
+            if self.past:
+                raise NeedsHistoryError
             self.stale.update(dict.fromkeys([*self.calls.by_tool.get(tool, ()), *self._claiming]))
 
     def _discard_calls(self, bucket: Bucket) -> None:
@@ -221,6 +238,9 @@ class FactIndex:
 
     def _touch(self, call: JoinedCall) -> None:
         """Later claims, and other tries at the same thing, are judged by this call."""
+        if self.past:
+            self.past.avoid(TOOL, call.tool)
+            self.past.avoid(OPERATION, "".join(call.operation or ()))
         self._note_change(call.position)
         self.wake(("tool", call.tool))
         if others := self.calls.resting_on(call):

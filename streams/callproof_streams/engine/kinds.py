@@ -53,8 +53,8 @@ MEANINGS = {
         "them. A default that the executor fills in is not a change."
     ),
     "abandoned_turn": (
-        "A turn made a call, and neither its end nor anything else came for `timing.turn`. It is not "
-        "raised after a whole answer, while a call is open, or beside a hung or orphaned call."
+        "A turn made a call, and neither its end nor anything else came for `timing.turn`. It is "
+        "not raised after a whole answer, while a call is open, or beside a hung or orphaned call."
     ),
     "approval_abandoned": ("Nobody decided."),
     "unrequested_execution": ("A tool ran that should not have."),

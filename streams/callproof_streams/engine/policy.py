@@ -3,6 +3,7 @@
 import re
 import tomllib
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -98,6 +99,10 @@ class Policy(Section):
         if not own.model_fields_set:
             return self.deadlines
         return self.deadlines.model_copy(update=own.model_dump(exclude_unset=True))
+
+    @cached_property
+    def longest_duplicate_window(self) -> int:
+        return max(self.deadlines_of(tool).duplicate_window for tool in ("", *self.tools))
 
     @property
     def batch_ms(self) -> int:

@@ -45,7 +45,8 @@ class Publisher:
             self._bear(call, ())
 
     def questions(self, subject: Subject | None, moment: Moment) -> Questions:
-        return Questions(self.known, subject, moment, self._pages.resumed, self._pages.lost_ms)
+        head = self._pages.head
+        return Questions(self.known, subject, moment, head.resumed, head.lost_ms)
 
     def update(self, moment: Moment, changes: dict[str, Result]) -> None:
         """Adds to `changes`, by id."""
@@ -65,7 +66,7 @@ class Publisher:
         while stale_turns:
             self._judge(stale_turns.popitem()[0], moment, changes)
         for scope in self._unclaimed:
-            if published := self._published.get(scope):
+            if (published := self._published.get(scope)) and not self._has_lost_its_text(scope):
                 self._withdraw(self.questions(None, moment), scope, list(published), changes)
         self._unclaimed.clear()
 
@@ -89,6 +90,7 @@ class Publisher:
             id_ = record["id"]
             if id_ in gone:
                 gone.remove(id_)
+                _keep_date(record, before[id_])
             elif record["type"] == topics.ANOMALIES:
                 due_ms = max(due_ms, moment.hold_ms)
             if due_ms > moment.now_ms:
@@ -115,6 +117,10 @@ class Publisher:
             self._rechecks[subject] = ask.recheck_ms
             heappush(self._timers, (ask.recheck_ms, next(_tiebreak), subject))
 
+    def _has_lost_its_text(self, scope: str) -> bool:
+        anchor = self.known.facts.get(scope)
+        return isinstance(anchor, Output) and anchor.at_ms <= self.known.redacted_ms
+
     def _bear(self, subject: Subject, new: Sequence[Bearing]) -> None:
         old = self._bearings.pop(subject, ())
         if new:
@@ -138,6 +144,14 @@ class Publisher:
                 changes[id_] = retracted_claim(ask, anchor, id_)
             else:
                 changes[id_] = retracted_call(ask, anchor, id_)
+
+
+def _keep_date(record: Result, trace: bytes) -> None:
+    """Judged again weeks later, the same anomaly must not look like news to an alert rule."""
+    if record["type"] != topics.ANOMALIES or not (old := anomaly_in(trace)):
+        return
+    if all(old.get(name) == record.get(name) for name in ("reason", "severity", "confirmed")):
+        record["due_at"] = old["due_at"]
 
 
 def _verdicts_on(ask: Questions, subject: Subject) -> tuple[str, Iterator[tuple[int, Result]]]:

@@ -17,7 +17,7 @@ from callproof_streams.engine.sequence import Hole
 NEW_GAP = "new_gap"
 
 # How many of a turn's outputs are searched for the one that follows a call.
-_NEARBY_OUTPUTS = 16
+NEARBY_OUTPUTS = 16
 
 
 class Moment(Struct, frozen=True, gc=False):
@@ -167,11 +167,11 @@ class Questions:
         turn = turn_of(after)
         outputs = self.known.outputs.get(turn, [])
         index = bisect_right(outputs, after.seq, key=seq_of)
-        nearby = outputs[index : index + _NEARBY_OUTPUTS]
+        nearby = outputs[index : index + NEARBY_OUTPUTS]
         for output in nearby:
             if matches(output):
                 return output if self.unbroken(after, output) else None
-        if len(nearby) < _NEARBY_OUTPUTS:
+        if len(nearby) < NEARBY_OUTPUTS:
             self.wait((waits_for, turn))
         else:
             self.unbroken(after, nearby[-1])
@@ -198,7 +198,7 @@ class Questions:
         """Why its producers could not see all that happened before it, or in its turn."""
         self.wait(BLIND_SPOT)
         spots = self.known.blind_spots
-        for spot in (*spots[:1], *spots[-_NEARBY_OUTPUTS:]):
+        for spot in (*spots[:1], *spots[-NEARBY_OUTPUTS:]):
             if spot.request_id == fact.request_id or not fact.precedes(spot):
                 return spot.blind_spot
         return fact.blind_spot

@@ -7,6 +7,9 @@ from callproof_streams.engine.claims.observe.tools import profile_tool
 from callproof_streams.engine.facts import Definition, Fact, Output, Position, position_of, seq_of
 from callproof_streams.engine.policy import Policy
 
+Definitions = dict[str, tuple[tuple[bool, Position], Definition]]
+"""By tool, each with its rank."""
+
 _UNDEFINED = Definition(None, None, None, None)
 
 
@@ -16,8 +19,8 @@ class Toolbox:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._offers: dict[tuple[str, str], list[Output]] = {}
-        self._definitions: dict[str, tuple[tuple[bool, Position], Definition]] = {}
-        self._profiles: dict[str, ToolProfile] = {}
+        self._definitions: Definitions = {}
+        self._profiles: dict[str, ToolProfile | None] = {}
 
     def add_offer(self, output: Output) -> None:
         insort(self._offers.setdefault((output.producer_id, output.agent), []), output, key=seq_of)
@@ -41,7 +44,19 @@ class Toolbox:
         self._definitions[tool] = (rank, definition)
         if known and known[1] == definition:
             return False
-        return self._profiles.pop(tool, None) is not None
+        was_used = tool in self._profiles
+        self._profiles.pop(tool, None)
+        return was_used
+
+    def contents(self) -> tuple[Definitions, list[str]]:
+        """The definitions, and the tools whose profiles verdicts may rest on."""
+        return self._definitions, [*self._profiles]
+
+    def restore(self, definitions: Definitions, used: list[str]) -> None:
+        self._definitions, self._profiles = definitions, dict.fromkeys(used)
+
+    def latest_offers(self) -> list[Output]:
+        return [offers[-1] for offers in self._offers.values()]
 
     def says_it_reads(self, tool: str) -> bool:
         return tool in self._definitions and bool(self._definitions[tool][1].read_only)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from callproof_streams.engine.policy import Timing
 from callproof_streams.engine.state.store import StoreError
 from callproof_streams.sqlite_store import SqliteStore
 
@@ -34,13 +35,17 @@ class Mark(msgspec.Struct, frozen=True):
     lineage: str
     offset: int
     at_ms: int
-    idle_ms: int
+    kept_ms: tuple[int, int]
+    """The times of expiry in it rest on these."""
 
 
 class Cache:
-    def __init__(self, folder: Path | None, partition: int, idle_ms: int, *, on_disk: bool) -> None:
+    def __init__(
+        self, folder: Path | None, partition: int, timing: Timing, *, on_disk: bool
+    ) -> None:
         """Without a folder of its own it uses a temporary file."""
-        self._idle_ms = idle_ms
+        self._timing = timing
+        self._kept_ms = (timing.idle, timing.content)
         self._held = ExitStack()
         self._path = _claim(folder, partition, self._held) if folder and on_disk else None
         self._name = self._path or (_TEMPORARY if on_disk else _IN_MEMORY)
@@ -53,7 +58,7 @@ class Cache:
             self._connect()
             if stored := self.pages.shared().get(_MARK_KEY):
                 mark = msgspec.json.decode(stored, type=Mark)
-                if _now_ms() - mark.at_ms < _FRESH_MS and mark.idle_ms == self._idle_ms:
+                if _now_ms() - mark.at_ms < _FRESH_MS and mark.kept_ms == self._kept_ms:
                     return mark
         except StoreError as error:
             log.warning("The cache %s is rebuilt: %s", self._name, error)
@@ -66,7 +71,7 @@ class Cache:
         self._connect()
 
     def commit(self, lineage: str, offset: int) -> None:
-        mark = Mark(lineage, offset, _now_ms(), self._idle_ms)
+        mark = Mark(lineage, offset, _now_ms(), self._kept_ms)
         self.pages.write([(_MARK_KEY, msgspec.json.encode(mark))])
         self.pages.run("COMMIT")
         if time.monotonic() - self._scrubbed_at > _SCRUB_SECONDS:
@@ -88,7 +93,7 @@ class Cache:
                 self._connection.execute(f"PRAGMA {setting}")
         except sqlite3.Error as error:
             raise StoreError(str(error)) from error
-        self.pages = SqliteStore(self._connection, self._idle_ms)
+        self.pages = SqliteStore(self._connection, self._timing)
 
     def _disconnect(self) -> None:
         if self._connection:
@@ -102,15 +107,15 @@ class Cache:
 class Caches:
     """Those of one worker."""
 
-    def __init__(self, folder: Path | None, idle_ms: int) -> None:
+    def __init__(self, folder: Path | None, timing: Timing) -> None:
         self._folder = folder
-        self._idle_ms = idle_ms
+        self._timing = timing
         self._failed_at: dict[int, float] = {}
         self._without_disk: set[int] = set()
 
     def of(self, partition: int) -> Cache:
         on_disk = partition not in self._without_disk
-        return Cache(self._folder, partition, self._idle_ms, on_disk=on_disk)
+        return Cache(self._folder, partition, self._timing, on_disk=on_disk)
 
     def failed(self, partition: int) -> None:
         """A rebuild mends damage. A second failure so soon means that the disk is full or dying."""

@@ -78,7 +78,7 @@ def run_worker(
     new_engine = partial(Engine, policy, extractor=extractor, turns=True, on_error=on_error)
     cluster = uuid.uuid5(uuid.NAMESPACE_URL, f"{kafka.bootstrap_servers}/{kafka.topic_prefix}").hex
     folder = cache_dir / cluster if cache_dir and not embedded else None
-    caches = Caches(folder, (policy or Policy()).timing.idle)
+    caches = Caches(folder, (policy or Policy()).timing)
     worker = _Worker(kafka, layout, new_engine, caches, metrics, session_timeout, embedded)
     asyncio.run(worker.run(stop))
 

@@ -154,7 +154,7 @@ def test_content_expires_before_identifiers_by_kafkas_clock(clickhouse):
     migrate(clickhouse, identifier_days=3650, content_days=3650)
     for name, days in (("fresh", 1), ("stale", 10), ("gone", 30)):
         store(clickhouse, conversation(name, at=NOW - days * DAY))
-    from_1970 = [each | {"occurred_at": 0} for each in conversation("wrong clock")[:4]]
+    from_1970 = [each | {"occurred_at": 0} for each in conversation("wrong clock")[:5]]
     store(clickhouse, from_1970, at=NOW)
 
     migrate(clickhouse, identifier_days=20, content_days=7)

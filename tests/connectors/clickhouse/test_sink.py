@@ -59,7 +59,7 @@ def test_it_runs_in_a_thread_beside_a_reader_and_passes_over_junk(kafka, chdb_se
     ):
         wait_for(lambda: total(monitor, "sink_rows_total") == 7, "every record")
         wait_for(lambda: monitor.ready, "the sink to be ready")
-        assert counts(clickhouse) == [1] * 5
+        assert counts(clickhouse) == [1] * 6
 
     assert column(clickhouse, "SELECT (topic, cause) FROM dead_letters") == [
         (kafka.topic("calls"), "not_avro")

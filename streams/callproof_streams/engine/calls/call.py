@@ -217,6 +217,10 @@ class JoinedCall(Struct, eq=False, gc=False):
         return all(fact.precedes(other) for fact in self.facts)
 
     @property
+    def has_worked(self) -> bool:
+        return self.state in ("accepted", "succeeded", "verified")
+
+    @property
     def run_by_provider(self) -> bool:
         return bool(self.requests) and self.requests[0].executor != "client"
 

@@ -7,7 +7,7 @@ from callproof_streams.engine.calls.call import JoinedCall
 from callproof_streams.engine.facts import Position
 
 RETRY_LOOKBACK = 5
-_TOOL_LOOKAHEAD = 16
+TOOL_LOOKAHEAD = 16
 
 _position = attrgetter("position")
 
@@ -49,7 +49,7 @@ class CallIndex:
         self._unmet_tools.add(call.tool)
         of_tool = self.by_tool[call.tool]
         start = index_at(of_tool, call.position) + 1
-        return self.same_operation(call)[1], of_tool[start : start + _TOOL_LOOKAHEAD]
+        return self.same_operation(call)[1], of_tool[start : start + TOOL_LOOKAHEAD]
 
     def resting_on(self, call: JoinedCall) -> list[JoinedCall]:
         """Later tries at its operation, and the calls that watch it follow them."""
@@ -58,7 +58,7 @@ class CallIndex:
             return later
         of_tool = self.by_tool[call.tool]
         end = index_at(of_tool, call.position)
-        nearby = (*earlier, *of_tool[max(0, end - _TOOL_LOOKAHEAD) : end])
+        nearby = (*earlier, *of_tool[max(0, end - TOOL_LOOKAHEAD) : end])
         return later + [each for each in nearby if each.is_unmet]
 
     def _lists_of(self, call: JoinedCall) -> list[list[JoinedCall]]:

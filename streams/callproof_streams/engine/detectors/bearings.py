@@ -25,7 +25,6 @@ BUSY, EXPLAINED, PAUSED = "busy", "explained", "paused"
 _PLAINLY_READS = re.compile(
     r"(?i:(?<![a-z])(?:get|list|search|find|read|lookup|show|view|describe|grep|glob))(?![a-z])"
 )
-_WORKED = frozenset({"accepted", "succeeded", "verified"})
 _OPEN = frozenset({"waiting_for_approval", "in_progress", "accepted"})
 
 
@@ -74,9 +73,9 @@ def _unless_made_good(
     ):
         return []
     again, of_tool = ask.known.calls.watch_following(call)
-    worked = [each for each in of_tool if each.state in _WORKED]
+    worked = [each for each in of_tool if each.has_worked]
     # A later try speaks for this one, unless this one may have taken effect and that one did not.
-    again = [each for each in again if reason != "outcome_unknown" or each.state in _WORKED]
+    again = [each for each in again if reason != "outcome_unknown" or each.has_worked]
 
     def left(request_id: str | None) -> str | None:
         if any(request_id in (None, each.first.request_id) for each in again):

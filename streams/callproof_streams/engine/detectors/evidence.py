@@ -1,13 +1,14 @@
 """What had happened when a message was said, cut to a size that does not grow."""
 
 from bisect import bisect_right
+from collections.abc import Container, Iterable
 from itertools import islice
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from callproof_streams.engine.calls.call import JoinedCall
-from callproof_streams.engine.calls.index import index_at
+from callproof_streams.engine.calls.index import CallIndex, index_at
 from callproof_streams.engine.claims.model import (
     NOTHING_SEEN,
     Observation,
@@ -18,12 +19,13 @@ from callproof_streams.engine.claims.model import (
 from callproof_streams.engine.claims.terms import MASK
 from callproof_streams.engine.facts import End, Fact, Output, Start, position_of, seq_of
 from callproof_streams.engine.index import FactIndex
-from callproof_streams.engine.questions import Questions
+from callproof_streams.engine.past import NeedsHistoryError
+from callproof_streams.engine.questions import NEARBY_OUTPUTS, Questions
 
 LATEST_CALLS = 32
 WIDEST_CALLS = 2000
 _LATEST_PER_TOOL = 3
-_MAX_TOOLS = 256
+MAX_TOOLS = 256
 _LATEST_USER_REQUESTS = 4
 _LATEST_GIVENS = 4
 # A producer's clock may step back, which sorts a message before calls that preceded it.
@@ -38,16 +40,9 @@ def scene_of(
     known = ask.known
     history, position = known.calls, position_of(said)
     index = index_at(history.calls, position)
-    oldest = max(0, index - latest)
-    calls = [
-        call for call in history.calls[oldest : index + _LOOKAHEAD] if call.first.precedes(said)
-    ]
-    if oldest:
-        older: list[JoinedCall] = []
-        for of_tool in islice(history.by_tool.values(), _MAX_TOOLS):
-            end = index_at(of_tool, history.calls[oldest].position)
-            older += of_tool[max(0, end - _LATEST_PER_TOOL) : end]
-        calls = sorted(older, key=attrgetter("position")) + calls
+    if latest > LATEST_CALLS and known.past and known.past.lacks_calls:
+        raise NeedsHistoryError
+    calls = calls_in_view(history, index, latest, said)
     calls = [call for call in calls if call.requests or call.executions]
     past = [_as_it_stood(known, call, said) for call in calls]
     if any(each.tool.kind == "delegate" for each in past):
@@ -62,10 +57,42 @@ def scene_of(
         calls=past,
         offered=[known.toolbox.profile(name) for name in (offer and offer.offered) or ()],
         intents=[output.intent for output in asking if output.intent],
-        complete=oldest == 0,
+        complete=index <= latest,
         given=_given(known, said),
     )
     return scene, {call.id: call for call in calls}
+
+
+def calls_in_view(
+    history: CallIndex, index: int, latest: int = LATEST_CALLS, said: Output | None = None
+) -> list[JoinedCall]:
+    """The latest calls before `index`, and the latest few of every tool before those."""
+    oldest = max(0, index - latest)
+    calls = history.calls[oldest : index + _LOOKAHEAD]
+    if said:
+        calls = [call for call in calls if call.first.precedes(said)]
+    if not oldest:
+        return calls
+    older: list[JoinedCall] = []
+    for of_tool in islice(history.by_tool.values(), MAX_TOOLS):
+        end = index_at(of_tool, history.calls[oldest].position)
+        older += of_tool[max(0, end - _LATEST_PER_TOOL) : end]
+    return sorted(older, key=attrgetter("position")) + calls
+
+
+def context_in_view(known: FactIndex, producer_ids: Container[str]) -> Iterable[Output]:
+    """The outputs that a later message of these producers could be judged by."""
+    own = [
+        *known.toolbox.latest_offers(),
+        *(each for givens in known.givens.values() for each in givens[-_LATEST_GIVENS:]),
+    ]
+    outputs = [
+        *known.user_requests[-_LATEST_USER_REQUESTS:],
+        *known.blind_spots[:1],
+        *known.blind_spots[-NEARBY_OUTPUTS:],
+        *(each for each in own if each.producer_id in producer_ids),
+    ]
+    return {each.event_id: each for each in outputs}.values()
 
 
 def _given(known: FactIndex, said: Output) -> Observation | None:

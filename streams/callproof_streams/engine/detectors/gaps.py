@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from callproof_schemas.records import Result
 from callproof_streams.engine.detectors.finding import Finding
 from callproof_streams.engine.detectors.records import anomaly_record
+from callproof_streams.engine.past import NeedsHistoryError
 from callproof_streams.engine.questions import NEW_GAP, Questions
 from callproof_streams.engine.sequence import Producer
 
@@ -25,6 +26,8 @@ def judge_sequence(ask: Questions, producer: Producer) -> Iterator[tuple[int, Re
         due_ms = hole.after.at_ms + known.policy.timing.gap
         if not hole.announced:
             if due_ms <= ask.moment.now_ms:
+                if known.past:
+                    raise NeedsHistoryError
                 hole.announced = True
                 known.wake(NEW_GAP)
             else:

@@ -1,10 +1,20 @@
 """Where the engine keeps the conversations that it is not using."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 Change = tuple[bytes, bytes | None]
 """A key of the state, and its new value. None deletes it."""
+
+
+SUMMARY = -1
+"""The number under which a conversation's summary is kept among its pages."""
+
+
+class Latest(NamedTuple):
+    number: int
+    page: bytes
+    summary: bytes | None
 
 
 class StoreError(Exception):
@@ -21,7 +31,9 @@ class PageStore(Protocol):
         """A page sets its conversation's time: that of its next verdict, or of its expiry."""
 
     def pages_of(self, conversation_id: str) -> list[bytes]:
-        """In order."""
+        """In order, without the summary."""
+
+    def latest_of(self, conversation_id: str) -> Latest | None: ...
 
     def shared(self) -> dict[bytes, bytes]:
         """The keys that are no conversation's."""
