@@ -16,6 +16,7 @@ from tests.support.servers import Kafka
 
 MEASURES = {
     "worker": throughput.worker,
+    "release": throughput.release,
     "decode": throughput.decode,
     "streams": throughput.streams,
     "quix": throughput.quix,

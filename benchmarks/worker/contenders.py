@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from callproof_schemas import topics
 from callproof_schemas.settings import KafkaSettings
 from callproof_streams.worker.partition import HOLD_MS
 from tests.support import commands
+from tests.support.release import unpack_release
 from tests.support.servers import cached, maven
 
 _ROOT = Path(__file__).parents[2]
@@ -34,11 +35,12 @@ class Contender:
     outputs: Sequence[str] = ()
     quiet_seconds: float = 3
     """With all its input committed, it has finished once it commits nothing for this long."""
+    python_path: str = str(_ROOT)
 
     @contextmanager
     def running(self) -> Iterator[psutil.Process]:
         """In a folder of its own. Its log is shown if the block fails."""
-        environment = commands.environment(self.kafka, PYTHONPATH=str(_ROOT))
+        environment = commands.environment(self.kafka, PYTHONPATH=self.python_path)
         with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
             process = psutil.Popen(
                 self.command, cwd=folder, env=environment, stdout=log, stderr=log
@@ -61,6 +63,11 @@ def worker(kafka: KafkaSettings, *options: str | Path) -> Contender:
     # It opens no anomaly for a while after it takes a partition.
     quiet_seconds = HOLD_MS / 1000 + 1
     return Contender(kafka, "worker", _callproof("worker", *options), topics.OUTPUTS, quiet_seconds)
+
+
+def released_worker(kafka: KafkaSettings, folder: Path) -> Contender:
+    outputs = [name for name in topics.OUTPUTS if name != topics.TURNS]
+    return replace(worker(kafka), outputs=outputs, python_path=unpack_release(folder))
 
 
 def sink(kafka: KafkaSettings, folder: Path) -> Contender:

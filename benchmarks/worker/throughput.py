@@ -21,6 +21,15 @@ def worker(bench: Bench) -> Iterator[Figure]:
     yield from _speeds("Worker", run)
 
 
+def release(bench: Bench) -> Iterator[Figure]:
+    _, traffic, ours = bench.large
+    kafka = bench.backlog(traffic.in_first_format())
+    run = drain(contenders.released_worker(kafka, bench.folder), len(traffic))
+    checks.every_call_published(kafka, traffic.call_ids)
+    yield from _speeds("Last release", run)
+    yield Figure("Worker / last release", ours.per_cpu_second / run.per_cpu_second, at_least=1.4)
+
+
 def decode(bench: Bench) -> Iterator[Figure]:
     yield from _beside("Decode loop", contenders.decode_loop, bench.large)
 

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from io import BytesIO
 
+import fastavro
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -14,7 +16,8 @@ from confluent_kafka.admin import (
 
 from benchmarks import workload
 from callproof_schemas import topics
-from callproof_schemas.codec import Codec
+from callproof_schemas.catalog import schema_versions
+from callproof_schemas.codec import Codec, single_object_header
 from callproof_schemas.records import Event
 from callproof_schemas.settings import KafkaSettings
 from tests.support.topic_io import Publisher
@@ -50,6 +53,16 @@ class Traffic:
             if event["type"] == topics.EXECUTION_END:
                 traffic.ended_call_ids.add(event["call_id"])
         return traffic
+
+    def in_first_format(self) -> "Traffic":
+        codec, messages = Codec(), []
+        first = {name: schema_versions(name)[0] for name in topics.INPUTS}
+        headers = {name: single_object_header(schema) for name, schema in first.items()}
+        parsed = {name: fastavro.parse_schema(schema) for name, schema in first.items()}
+        for topic, key, value in self.messages:
+            fastavro.schemaless_writer(body := BytesIO(), parsed[topic], codec.decode(topic, value))
+            messages.append((topic, key, headers[topic] + body.getvalue()))
+        return replace(self, messages=messages)
 
     def __len__(self) -> int:
         return len(self.messages)

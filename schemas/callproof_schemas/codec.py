@@ -81,7 +81,7 @@ class Codec:
         if self._registry:
             header = _CONFLUENT_MAGIC + self._registry.register(topic).to_bytes(4, "big")
         else:
-            header = _single_object_header(current_schema(topic))
+            header = single_object_header(current_schema(topic))
         self._headers[topic] = header
         return header
 
@@ -133,14 +133,14 @@ def _resolve(writer: Schema, ours: Schema, payload: bytes, at: int) -> tuple[Any
     return fastavro.schemaless_reader(buffer, writer, ours), buffer.tell()
 
 
-def _single_object_header(schema: Schema) -> bytes:
+def single_object_header(schema: Schema) -> bytes:
     digest = fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO")
     return _SINGLE_OBJECT_MAGIC + bytes.fromhex(digest)
 
 
 @cache
 def _schemas_by_header(topic: str) -> dict[bytes, Schema]:
-    return {_single_object_header(schema): schema for schema in schema_versions(topic)}
+    return {single_object_header(schema): schema for schema in schema_versions(topic)}
 
 
 @cache

@@ -2,18 +2,15 @@
 
 import subprocess
 import sys
-from pathlib import Path
+from dataclasses import replace
 
 from callproof_schemas import topics
 from tests.support.commands import Service, environment
-from tests.support.required import require
+from tests.support.release import unpack_release
 from tests.support.script import Script
 from tests.support.topic_io import publish, read_topic
 from tests.support.waiting import wait_for
 
-ROOT = Path(__file__).parents[2]
-RELEASE = "f688503115f736ea638d8866322787e8386c7b41"
-PACKAGES = ("cli", "connectors", "schemas", "sdk", "streams")
 AGENT = """
 import callproof
 
@@ -24,11 +21,10 @@ assert callproof.flush(90)
 
 
 def test_it_finishes_open_calls_with_the_same_ids_and_rising_revisions(broker, tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, *PACKAGES], cwd=ROOT, capture_output=True)
-    require(archive.stdout, "needs the last release in git's history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
-    released = {"PYTHONPATH": ":".join(str(tmp_path / each) for each in PACKAGES)}
-    kafka = broker.fresh_topics(partitions=1)
+    released = {"PYTHONPATH": unpack_release(tmp_path)}
+    kafka = replace(broker.fresh_topics(partitions=1), topic_prefix=f"{tmp_path.name}.")
+    create = [sys.executable, "-m", "callproof_cli", "topics", "create", "--partitions", "1"]
+    subprocess.run(create, env=environment(kafka, **released), cwd=tmp_path, check=True)
 
     with Service("worker", "--metrics-port", 0, kafka=kafka, env=released) as old:
         subprocess.run(
@@ -46,3 +42,4 @@ def test_it_finishes_open_calls_with_the_same_ids_and_rising_revisions(broker, t
     assert {call["id"] for call in calls} == {before["id"]}
     assert calls[-1]["revision"] > before["revision"]
     assert set(before["event_ids"]) < set(calls[-1]["event_ids"])
+    assert read_topic(kafka, topics.TURNS)[-1]["request_id"] == "turn-1"

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import accumulate, combinations
 
 from callproof_streams.engine.claims.model import Value
@@ -13,15 +14,16 @@ _MAX_MULTIPLE = 12
 _CONVERSIONS = (100.0, 1000.0, 1024.0, 60.0, 3600.0, 2.55, 1.609344, 2.20462, 1e6, 1e9)
 
 
-def _tolerance(form: str, value: Value) -> float:
+@lru_cache(maxsize=256)
+def _tolerance(form: str, role: str) -> float:
     """It may be rounded to the digits that it shows."""
     exponent = Decimal(form).as_tuple().exponent
     step = 10.0 ** (exponent if isinstance(exponent, int) else 0)
-    return abs(float(form)) * 0.1 + step if value.role == "about" else step * 0.505
+    return abs(float(form)) * 0.1 + step if role == "about" else step * 0.505
 
 
 def is_among(value: Value, numbers: Iterable[float]) -> bool:
-    readings = [(float(form), _tolerance(form, value)) for form in value.forms]
+    readings = [(float(form), _tolerance(form, value.role)) for form in value.forms]
     ordered = sorted(numbers)
     return any(_has_near(ordered, stated, slack) for stated, slack in readings)
 
@@ -36,7 +38,7 @@ def is_derived(value: Value, amounts: Sequence[float], counts: Sequence[float]) 
     ordered = sorted(derived(amounts))
     multiples = _multiples(counts)
     return any(
-        _has_near(ordered, float(form) * factor, _tolerance(form, value) * factor)
+        _has_near(ordered, float(form) * factor, _tolerance(form, value.role) * factor)
         for form in value.forms
         for factor in (1, *multiples, *[1 / each for each in multiples])
     )

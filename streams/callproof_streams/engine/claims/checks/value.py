@@ -146,11 +146,13 @@ def _money(value: Value, evidence: _Evidence) -> _Finding:
     chosen &= value.unit != MOVED or not all("price" in each.name for each in rivals)
     if chosen and len(unstated) == len(rivals) and not value.aside and value.role != "from":
         return _WRONG, rivals
-    if _is_worked_out(value, evidence, counts):
+    is_disputed = bool(unstated) and case.saw_every_source
+    # Doubt about an aside changes nothing, and the arithmetic is slow.
+    if (value.aside and not is_disputed) or _is_worked_out(value, evidence, counts):
         return None
     if is_among(value, numbers_in("".join(case.sources()))):
         return None
-    return (_WRONG, unstated) if unstated and case.saw_every_source else (_UNKNOWN, ())
+    return (_WRONG, unstated) if is_disputed else (_UNKNOWN, ())
 
 
 def _other_movements(evidence: _Evidence) -> list[Field]:

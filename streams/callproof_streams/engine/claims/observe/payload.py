@@ -152,17 +152,19 @@ def _collect(
     else:
         return
     for key, member in members:
-        if len(fields) > MAX_FIELDS:
-            return
-        name = f"{path}{key}"[-100:]
-        if type(member) in (dict, list):
+        kind, name = type(member), f"{path}{key}"[-100:]
+        if kind is str:
+            if len(member) > _VALUE_CHARS:
+                fields += [(name, _digest(member))] if every else ()
+            elif every or member[:1].isdigit() or role_of(name):
+                fields.append((name, member))
+        elif kind is dict or kind is list:
             if path.count(".") < _MAX_DEPTH:
                 _collect(member, f"{name}.", fields, every=every, skip=skip)
-        elif type(member) is not str:
-            if member is not None:
-                fields.append((name, str(member)[:_VALUE_CHARS].removesuffix(".0")))
-        elif every or (len(member) <= _VALUE_CHARS and (member[:1].isdigit() or role_of(name))):
-            fields.append((name, member if len(member) <= _VALUE_CHARS else _digest(member)))
+        elif member is not None:
+            fields.append((name, str(member)[:_VALUE_CHARS].removesuffix(".0")))
+        if len(fields) > MAX_FIELDS:
+            return
 
 
 def _digest(text: str) -> str:
