@@ -14,6 +14,7 @@ from tests.support.servers import missing_tools
 # Longest first. Mostly they wait, so two can run at once.
 _SHARING = (
     scenarios.kills,
+    scenarios.bad_disk,
     scenarios.broker_restart,
     scenarios.leader_loss,
     scenarios.clickhouse_refuses,

@@ -1,6 +1,7 @@
 """Things to do to a running pipeline. The long run and the tests are both made of them."""
 
 import json
+import resource
 import signal
 import time
 from io import BytesIO
@@ -14,6 +15,7 @@ from callproof_schemas.codec import Codec
 from callproof_schemas.limits import MAX_EVENT_BYTES
 from tests.support.script import Script
 from tests.support.topic_io import Publisher, partition_of
+from tests.support.waiting import wait_for
 
 
 def kill_worker(pipeline, worker, *, in_a_checkpoint):
@@ -40,6 +42,21 @@ def sleep_through_a_rebalance(pipeline, sleeper, other):
     sleeper.process.send_signal(signal.SIGCONT)
     sleeper.wait_for_progress()
     pipeline.wait_until_shared(sleeper, other)
+
+
+def scribble_on_caches(pipeline):
+    for cache in pipeline.caches.glob("*/*.db*"):
+        with cache.open("r+b") as file:
+            for _ in range(20):
+                file.seek(pipeline.random.randrange(cache.stat().st_size + 1))
+                file.write(pipeline.random.randbytes(64))
+
+
+def fill_the_disk(worker):
+    """No file of its own can pass a size that leaves room for its log, and for little else."""
+    size = len(worker.output) + 64 * 1024
+    resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (size, size))
+    wait_for(lambda: "is kept in memory" in worker.output, "the worker to do without its disk")
 
 
 def send_bad_records(pipeline):

@@ -13,6 +13,7 @@ _COLUMNS = {
     topics.CALLS: (*_SHARED, "call_id", "tool", "state", "attempts", "error_category", "event_ids"),
     topics.CLAIMS: (*_SHARED, "text", "verdict", "reason", "calls"),
     topics.ANOMALIES: (*_SHARED, "kind", "reason", "severity", "call_id", "evidence", "summary"),
+    topics.TURNS: (*_SHARED, "reason", "lasting"),
 }
 
 
@@ -78,7 +79,7 @@ def compare(pipeline, client, policy):
 
 
 def _pure_answer(events, policy):
-    engine = Engine(policy)
+    engine = Engine(policy, turns=True)
     for event in events:
         engine.add(event, 1)
     return [record for record in latest(engine.settle(1)) if record.get("status") != "resolved"]

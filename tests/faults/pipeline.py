@@ -75,6 +75,7 @@ class Pipeline:
         self.random = Random(seed)
         self.partition_count = admin.check_topics(kafka)
         self.clickhouse = ClickHouseSettings(clickhouse_folder=str(folder / "clickhouse"))
+        self.caches = folder / "caches"
         self.events = []
         self.unjudged_events = []
         self.dead_letter_causes = []
@@ -104,6 +105,7 @@ class Pipeline:
 
     def start_worker(self):
         options = ("--policy", self._policy_file, "--session-timeout", SESSION_SECONDS)
+        options += ("--cache-dir", self.caches)
         return self._start(Monitored("worker", *options, kafka=self.kafka, work="records_total"))
 
     def start_sink(self):

@@ -1,6 +1,7 @@
 """The long run's scenarios. Each gets a pipeline with traffic, breaks it, and says what it did."""
 
 import logging
+import shutil
 import statistics
 import subprocess
 import sys
@@ -58,6 +59,27 @@ def kills(setup):
         f"{WORKER_KILLS} of the worker, {WORKER_KILLS // 3} of them inside a transaction; "
         f"{WORKER_KILLS // 5} of the sink"
     )
+
+
+def bad_disk(setup):
+    pipeline = setup.start()
+    worker, _ = pipeline.start_worker(), pipeline.start_sink()
+    earlier = pipeline.caches.with_name("earlier caches")
+    harms = (
+        lambda: shutil.copytree(pipeline.caches, earlier),
+        lambda: shutil.rmtree(pipeline.caches),
+        lambda: (shutil.rmtree(pipeline.caches), shutil.copytree(earlier, pipeline.caches)),
+        lambda: faults.scribble_on_caches(pipeline),
+    )
+    for harm in harms:
+        _wait_until_accusing(pipeline, worker)
+        worker.kill()
+        harm()
+        worker.start()
+        worker.wait_for_progress()
+    faults.fill_the_disk(worker)
+    _wait_until_accusing(pipeline, worker)
+    return "caches lost, put back to an older copy, and scribbled on; then the disk full"
 
 
 def membership(setup):

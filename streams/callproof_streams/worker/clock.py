@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 ALLOWANCE_MS = 250
 """How long a record may take from getting its timestamp to showing in a probe."""
 
-MAX_WAITING_BYTES = 1 << 20
+MAX_WAITING_BYTES = 512 * 1024
 """An input that has this much waiting is not fetched until the others catch up."""
 
 OUTAGE_MS = 3000

@@ -39,6 +39,8 @@ _FETCH_WAIT_MS = 100
 _FETCH_MIN_BYTES = 64 * 1024
 # The agent works through a fetch without yielding, and must not keep a rebalance waiting.
 _FETCH_MAX_RECORDS = 2000
+# Of each input, compressed. A larger batch still comes whole.
+_FETCH_MAX_BYTES = 128 * 1024
 _REQUEST_SECONDS = 5
 # To aiokafka, no partitions means all of them.
 _NOTHING = TopicPartition("", -1)
@@ -131,6 +133,7 @@ class Group:
             isolation_level="read_committed",
             fetch_max_wait_ms=_FETCH_WAIT_MS,
             fetch_min_bytes=_FETCH_MIN_BYTES,
+            max_partition_fetch_bytes=_FETCH_MAX_BYTES,
             max_poll_records=_FETCH_MAX_RECORDS,
             security_protocol=settings.security_protocol,
             ssl_context=_tls(settings),

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 HOLD_MS = RECONNECT_BACKOFF_MAX_MS + 3000
 """After a restart or an outage, emitters get this long to deliver what they have kept."""
 
-MAX_UNCOMMITTED_RECORDS = 10_000
+MAX_UNCOMMITTED_RECORDS = 5000
 """Fetching waits here for a commit, since no conversation sleeps until it is saved."""
 
 _DEAD_LETTER_BYTES = 4096
