@@ -152,6 +152,11 @@ def _connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_SECONDS) 
     # librdkafka retries for ever, and tells the cause only to this callback, while polled.
     errors: list[KafkaError] = []
     config: dict[str, Any] = settings.client_config() | {"error_cb": errors.append, "log_level": 0}
+    if settings.uses_tokens:
+        try:
+            settings.new_token()
+        except Exception as error:  # The user's code. librdkafka would only time out.
+            raise SetupError(f"{settings.sasl_token_provider} gave no token: {error!r}") from error
     try:
         admin = AdminClient(config)
     except KafkaException as error:

@@ -269,7 +269,14 @@ class Kafka(Brokers):
             properties |= {
                 "ssl.keystore.type": "PEM",
                 "ssl.keystore.location": self._folder / "keystore.pem",
-                "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+                "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+                # Takes unsigned tokens. Those users have only the rights that a test gives them.
+                "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+                    f"{login}.oauthbearer.OAuthBearerLoginModule required"
+                    ' unsecuredLoginStringClaim_sub="broker";'
+                ),
+                "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users": f"User:ANONYMOUS;User:{SASL_USER}",
                 "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                     f'{login}.plain.PlainLoginModule required user_{SASL_USER}="{SASL_PASSWORD}";'
                 ),

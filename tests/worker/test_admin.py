@@ -29,7 +29,7 @@ def create_by_hand(kafka, name, partitions, **options):
 def test_creating_twice_changes_nothing(no_topics):
     first = commands.run("topics", "create", "--partitions", 3, kafka=no_topics)
     second = commands.run("topics", "create", kafka=no_topics)
-    assert first.stdout.count("created") == second.stdout.count("exists") == 10
+    assert first.stdout.count("created") == second.stdout.count("exists") == 11
     assert admin.check_topics(no_topics) == 3
 
 
@@ -96,7 +96,7 @@ def test_an_unreachable_broker_is_named():
 def test_schemas_are_registered_once_with_full_compatibility(kafka, registry):
     kafka = replace(kafka, registry_url=registry.url)
     ids = admin.register_schemas(kafka)
-    assert len(set(ids.values())) == 9
+    assert len(set(ids.values())) == 10
     assert admin.register_schemas(kafka) == ids
     with urllib.request.urlopen(f"{registry.url}/config/{kafka.topic('calls')}-value") as answer:
         assert json.load(answer)["compatibilityLevel"] == "FULL_TRANSITIVE"
@@ -114,7 +114,7 @@ def test_a_broker_that_refuses_segment_settings_still_gets_the_topics(no_topics,
 
     declared = topics.declared_topics
     monkeypatch.setattr(topics, "declared_topics", with_a_refused_setting)
-    assert len(admin.create_topics(no_topics, partitions=1)) == 10
+    assert len(admin.create_topics(no_topics, partitions=1)) == 11
 
 
 def test_a_known_schema_is_only_looked_up(kafka, registry, monkeypatch):

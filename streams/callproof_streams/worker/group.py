@@ -18,7 +18,8 @@ from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.errors import KafkaConnectionError, KafkaError, OffsetOutOfRangeError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
@@ -140,6 +141,7 @@ class Group:
             sasl_mechanism=settings.sasl_mechanism,
             sasl_plain_username=settings.sasl_username,
             sasl_plain_password=settings.sasl_password,
+            sasl_oauth_token_provider=_Tokens(settings),
         )
 
     @property
@@ -245,6 +247,17 @@ class Group:
 
     def _place(self, tp: TopicPartition) -> Place:
         return tp.topic.removeprefix(self._settings.topic_prefix), tp.partition
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+
+    async def token(self) -> str:
+        try:
+            return (await asyncio.to_thread(self._settings.new_token))[0]
+        except Exception as error:  # aiokafka tries again after this kind alone.
+            raise KafkaConnectionError(f"no token: {error!r}") from error
 
 
 def _tls(settings: KafkaSettings) -> ssl.SSLContext | None:

@@ -24,7 +24,8 @@ class KafkaDestination(SpooledDestination):
         super().__init__(config, f"{settings.bootstrap_servers} {settings.topic_prefix}")
         self._codec = Codec(settings)
         try:
-            self._producer = self._new_producer()
+            # With tokens, making one waits for the first. The agent must not.
+            self._producer = None if settings.uses_tokens else self._new_producer()
         except KafkaException as error:
             raise ValueError(f"the Kafka settings are wrong: {error.args[0].str()}") from error
         self._failure: KafkaError | None = None
@@ -52,11 +53,13 @@ class KafkaDestination(SpooledDestination):
         )
 
     def _idle(self) -> None:
-        self._producer.poll(0)
+        if self._producer is not None:
+            self._producer.poll(0)
 
     def _run(self) -> None:
         super()._run()
-        self._producer.purge()
+        if self._producer is not None:
+            self._producer.purge()
 
     def _send(self, segment: Segment) -> bool:
         self._failure = None
@@ -65,6 +68,12 @@ class KafkaDestination(SpooledDestination):
         except RegistryError as error:
             warn("Callproof is spooling events: the schema registry failed: %s", error)
             return False
+        if self._producer is None:
+            try:
+                self._producer = self._new_producer()
+            except KafkaException as error:
+                warn("Callproof is spooling events: it cannot log in to Kafka: %s", error)
+                return False
         try:
             for topic, value, key in messages:
                 self._producer.produce(topic, value, key)
@@ -77,7 +86,7 @@ class KafkaDestination(SpooledDestination):
             return True
         warn("Callproof is spooling events: Kafka did not take them: %s", self._failure.str())
         # After some errors a producer is of no more use, and it does not always say so.
-        self._producer = self._new_producer()
+        self._producer = None
         return False
 
     def _encode(self, segment: Segment) -> list[tuple[str, bytes, str]]:
@@ -106,7 +115,7 @@ class KafkaDestination(SpooledDestination):
         if error.code() == KafkaError._AUTHENTICATION:
             warn(
                 "Callproof is spooling events: Kafka refused the login. "
-                "Check CALLPROOF_SASL_USERNAME and CALLPROOF_SASL_PASSWORD. %s",
+                "Check CALLPROOF_SASL_USERNAME and CALLPROOF_SASL_PASSWORD, or the token. %s",
                 error.str(),
             )
         elif error.code() == KafkaError._ALL_BROKERS_DOWN:
