@@ -88,7 +88,11 @@ def uncounted():
 
 def records_of(scripts):
     """The events, and every revision of what the engine makes of them."""
-    return [each for script in scripts for each in script.events + script.run(then_seconds=30)]
+    return [
+        each
+        for script in scripts
+        for each in script.events + script.run(then_seconds=30, turns=True)
+    ]
 
 
 def deliver_again(client, records):

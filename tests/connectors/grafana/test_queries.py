@@ -60,6 +60,8 @@ EXPECTED = {
     "overview/Why claims were not checked": [(ANY, 1)],
     "overview/Unsupported claims by agent": [(HOSTILE, 1), ("support", 0)],
     "overview/Unsupported claims by reason": [("no_call", 1)],
+    "overview/Precision of each rule": [("unsupported_claim", "no_call", ANY, 0, 1, 0)],
+    "tools/Failure rate by tool": [(late, HOSTILE, 1)],
     "tools/$tool": [("create_ticket",), ("send_email",), (HOSTILE,)],
     "tools/Tools": [
         (HOSTILE, 1, 1, 0, 1, 600, 600, 600),
@@ -82,6 +84,7 @@ EXPECTED = {
     "comparison/By model": [("m1", *OLD), ("m2", *NEW), ("(none)", *NEITHER)],
     "comparison/By prompt version": [("p1", *OLD), ("p2", *NEW), ("(none)", *NEITHER)],
     "comparison/By release": [("1.0", *OLD), (HOSTILE, *NEW), ("(none)", *NEITHER)],
+    "comparison/By agent": [(HOSTILE, *NEW), ("support", *OLD[:-1], 1)],
     "conversation/Anomalies": [],
     "conversation/Timeline": [
         (ANY, "tool-request", "create_ticket", "opened", ""),
@@ -142,6 +145,12 @@ def known(request, chdb_settings):
         if request.param == "twice":
             traffic.deliver_again(client, records)
             assert counts(client, "stored_") == [2 * each for each in counts(client)]
+        client.command(
+            "INSERT INTO stored_triage"
+            " (conversation_id, anomaly_id, mark, kind, reason, received_at)"
+            " SELECT conversation_id, id, 'false_alarm', kind, reason, now() FROM anomalies"
+            " WHERE kind = 'unsupported_claim'"
+        )
         # As Grafana's user is.
         client.command("SET readonly = 1")
         yield client
