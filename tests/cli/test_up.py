@@ -86,7 +86,11 @@ def test_other_commands_work_while_it_runs(tmp_path):
         data = ("--data", up.data)
         assert "I refunded order A-17" in run("show", "kept", *data).stdout
 
+        alerts = up.data / "alerts.json"
+        wait_for(lambda: "somebody" in alerts.read_text(), "the alerter to count it")
         run("erase", "--conversation", "somebody", *data)
+        wait_for(lambda: "somebody" not in alerts.read_text(), "the alerter to forget it")
+        assert "kept" in alerts.read_text()
         (tmp_path / "events.jsonl").write_text(run("export", "--since", "1h", *data).stdout)
         audited = run("audit", tmp_path / "events.jsonl", "--format", "json").stdout
         assert [json.loads(line)["conversation_id"] for line in audited.splitlines()] == ["kept"]
@@ -95,6 +99,7 @@ def test_other_commands_work_while_it_runs(tmp_path):
         (tmp_path / "new.toml").write_text('[claims]\nignore = ["I refunded"]\n')
         tried = run("backtest", "--policy", tmp_path / "new.toml", *data).stderr
         assert "Critical anomalies: 0 new, 1 gone" in tried
+        assert "Alerts: 1 now, and 0 would be" in tried
         assert up.stop() == 0
     assert b"somebody" not in b"".join(each.read_bytes() for each in up.data.glob("log.db*"))
 

@@ -391,8 +391,8 @@ def _(s, faulty):
 
 def test_every_reason_has_a_case():
     declared = {(kind, reason) for kind, reasons in KINDS.items() for reason in reasons}
-    # Loss to retention comes from the worker, not from events: see test_absence.py.
-    assert declared - set(CASES) == {("telemetry_gap", "retention")}
+    # These come from the worker and from `erase`, not from agents.
+    assert declared - set(CASES) == {("telemetry_gap", "retention"), ("telemetry_gap", "erased")}
 
 
 @pytest.mark.parametrize(("kind", "reason"), CASES)

@@ -135,7 +135,7 @@ def test_an_erasure_deletes_every_page_and_leaves_doubt():
     engine = durable_engine(state)
     engine.add(*erasure_events([s.events[0]["conversation_id"]]), s.now_ms)
     engine.add(s.answer("I created the ticket."), s.now_ms)
-    assert [record["reason"] for record in engine.settle(s.now_ms)] == ["history_expired"]
+    assert [record["reason"] for record in engine.settle(s.now_ms)] == ["erased", "history_expired"]
     assert not any(b"printer" in value.lower() for value in save(engine, state).values())
 
 

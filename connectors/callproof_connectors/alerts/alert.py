@@ -47,6 +47,13 @@ class Alert(msgspec.Struct, kw_only=True, frozen=True):
         ]
         return " ".join([self.labels["alertname"], *rest])
 
+    def without(self, conversation_id: str) -> "Alert":
+        if conversation_id not in self.conversations:
+            return self
+        others = [each for each in self.conversations if each != conversation_id]
+        summary = "(erased)" if self.conversations[0] == conversation_id else self.summary
+        return msgspec.structs.replace(self, conversations=others, summary=summary)
+
     def ended(self, now_ms: int, ending: Ending) -> "Alert":
         return msgspec.structs.replace(self, ended_ms=now_ms, ending=ending)
 

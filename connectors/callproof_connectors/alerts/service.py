@@ -22,6 +22,7 @@ from callproof_connectors.alerts.rules import Rules, RulesError, load_rules
 from callproof_connectors.kafka.consuming import Batch, Consume, RecordConsumer, Records
 from callproof_schemas.records import DeadLetter, Result
 from callproof_schemas.settings import KafkaSettings
+from callproof_streams.engine.engine import ERASER_AGENT
 from callproof_streams.monitoring import Monitor
 
 log = logging.getLogger(__name__)
@@ -154,6 +155,8 @@ class _Alerter:
         read_to, max_age = self._state.read_to_ms, self._configuration.rules.max_age
         now_ms = _now_ms()
         for each in batch.records:
+            if each.record["type"] == "anomalies" and each.record["agent"] == ERASER_AGENT:
+                self._state.erase(each.record["conversation_id"])
             place = f"{each.topic}/{each.partition}"
             newest = read_to.get(place, self._state.created_ms)
             # From before our first start, or read before the group's offsets were reset.

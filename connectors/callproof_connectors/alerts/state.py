@@ -29,6 +29,18 @@ class State(_Versioned):
     memory: Memory = msgspec.field(default_factory=Memory)
     outboxes: dict[str, Outbox] = {}
 
+    def erase(self, conversation_id: str) -> None:
+        memory = self.memory
+        memory.signals = {
+            id_: signal
+            for id_, signal in memory.signals.items()
+            if signal.labels.get("conversation_id") != conversation_id
+        }
+        memory.firing = [alert.without(conversation_id) for alert in memory.firing]
+        for outbox in self.outboxes.values():
+            for entry in outbox.entries.values():
+                entry.alert = entry.alert.without(conversation_id)
+
 
 def decode(data: bytes) -> State:
     if (version := msgspec.json.decode(data, type=_Versioned).version) != VERSION:

@@ -92,7 +92,7 @@ class Erasures:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._count = 0
+        self._version: object = None
         self._has_news = False
         self._erased_at: dict[tuple[str, bytes], int] = {}
 
@@ -110,14 +110,14 @@ class Erasures:
         return kept
 
     def _refresh(self) -> None:
-        count = self._client.query("SELECT count() FROM erasures").result_rows[0][0]
-        if count != self._count:
+        version = self._client.query("SELECT count(), max(erased_at) FROM erasures").result_rows
+        if version != self._version:
             rows = self._client.query(
                 "SELECT kind, digest, toUnixTimestamp64Micro(max(erased_at)) FROM erasures"
                 " GROUP BY kind, digest"
             ).result_rows
             self._erased_at = {(kind, digest): at for kind, digest, at in rows}
-            self._count = count
+            self._version = version
             self._has_news = True
 
     def _follow_subjects(self, rows: Iterable[Row]) -> None:

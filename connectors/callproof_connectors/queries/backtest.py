@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from clickhouse_connect.driver import Client
 
+from callproof_connectors.alerts.rehearsal import Published
 from callproof_connectors.queries.export import Choice, stored_conversations
-from callproof_connectors.queries.reading import IN_CONVERSATION, select
-from callproof_schemas.records import Event, Result
+from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
+from callproof_schemas.records import AnomalyRecord, Event, Labels, Result
 from callproof_streams.engine import Engine, latest
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy
@@ -18,6 +19,10 @@ _STORED = f"""
     FROM claims WHERE {IN_CONVERSATION}
     UNION ALL SELECT id, 'anomaly', summary, concat(severity, ' ', kind, '/', reason)
     FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open'
+"""
+_ANOMALIES = f"""
+    SELECT * REPLACE (toUnixTimestamp64Micro(due_at) AS due_at) FROM anomalies
+    WHERE {IN_CONVERSATION} AND status = 'open'
 """
 _MARKS = f"SELECT anomaly_id, mark FROM triage WHERE {IN_CONVERSATION} AND mark != 'none'"
 
@@ -32,24 +37,46 @@ class Change(NamedTuple):
     text: str
 
 
+class Tried(NamedTuple):
+    """One conversation."""
+
+    changes: list[Change]
+    before: list[Published]
+    after: list[Published]
+    """Like `before`: its open anomalies, and the calls and claims that rates are out of."""
+
+
 def backtest(
     client: Client, choice: Choice, policy: Policy, extractor: ClaimExtractor | None
-) -> Iterator[list[Change]]:
+) -> Iterator[Tried]:
     """For each conversation, what would differ from what is stored."""
     for events in stored_conversations(client, choice):
         name = events[0][0]["conversation_id"]
         stored = select(client, _STORED, conversation=name)
         before = {row["id"]: (row["what"], row["judged"], row["text"]) for row in stored}
-        after = dict(_verdicts(_judged(events, Engine(policy, extractor=extractor))))
+        records = _judged(events, Engine(policy, extractor=extractor))
+        after = dict(_verdicts(records))
         marks = {
             row["anomaly_id"]: row["mark"] for row in select(client, _MARKS, conversation=name)
         }
         changes = []
         for id_, (what, _, text) in (before | after).items():
-            old, new = (each[id_][1] if id_ in each else None for each in (before, after))
-            if old != new:
-                changes.append(Change(name, what, old, new, marks.get(id_), text))
-        yield changes
+            was, becomes = (each[id_][1] if id_ in each else None for each in (before, after))
+            if was != becomes:
+                changes.append(Change(name, what, was, becomes, marks.get(id_), text))
+        volume = [(r["received_at"] // 1000, r) for r in records if r["type"] != "anomalies"]
+        old = map(_anomaly_of, select(client, _ANOMALIES, conversation=name))
+        new = (r for r in records if r["type"] == "anomalies" and r["status"] == "open")
+        yield Tried(
+            changes,
+            [*volume, *((each["due_at"] // 1000, each) for each in old)],
+            [*volume, *((each["due_at"] // 1000, each) for each in new)],
+        )
+
+
+def _anomaly_of(row: Row) -> AnomalyRecord:
+    labels = {name: row[name] for name in Labels.__annotations__}
+    return cast(AnomalyRecord, row | {"type": "anomalies", "labels": labels})
 
 
 def _judged(events: list[tuple[Event, int]], engine: Engine) -> list[Result]:

@@ -10,7 +10,7 @@ from callproof_schemas import topics
 from callproof_schemas.records import Event, ModelOutput, Result
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.detectors.finding import Finding
-from callproof_streams.engine.detectors.records import anomaly_record
+from callproof_streams.engine.detectors.records import anomaly_record, erasure_notice
 from callproof_streams.engine.facts import Fact, Output
 from callproof_streams.engine.policy import Policy
 from callproof_streams.engine.questions import Moment
@@ -21,7 +21,7 @@ from callproof_streams.engine.state.pages import FORMAT_VERSION, Head, versioned
 from callproof_streams.engine.state.store import Change, PageStore
 
 ERASER_AGENT = "callproof-erase"
-"""An event of this agent makes the engine forget its conversation."""
+"""An event of this agent makes the engine forget its conversation, and tell the alerter to."""
 
 # The other state keys are those of pages, and b"x<bucket>".
 _REVISION_KEY = b"revision"
@@ -72,7 +72,7 @@ class Engine:
         self._expired = Expired()
         self._clock_ms = self._hold_ms = 0
         self._revision = self._saved_revision = 0
-        self._losses: list[Result] = []
+        self._notices: list[Result] = []
         self._unsaved: dict[Session, None] = {}
         self._forgotten: dict[str, list[Change]] = {}
         self._summaries: dict[str, Change] = {}
@@ -88,7 +88,7 @@ class Engine:
     @property
     def next_wake_ms(self) -> int | None:
         """Before this time, `advance` has nothing to do."""
-        if self._losses:
+        if self._notices:
             return self._clock_ms
         times = [at_ms for at_ms, _ in self._schedule[:1]]
         if self._store and self._store.next_look_ms is not None:
@@ -105,6 +105,7 @@ class Engine:
         conversation = self._conversation(event["conversation_id"], at_ms)
         if event["agent"] == ERASER_AGENT:
             self._expire(conversation)
+            self._notices.append(erasure_notice(conversation.id, self._reducer.read(event, at_ms)))
             return
         if conversation.has_seen(event, self._expired):
             return
@@ -139,7 +140,7 @@ class Engine:
         """Input up to `at_ms` was deleted unread. It may have been any conversation's."""
         anchor = Fact(source, "", "", at_ms * 1000, "", 0, at_ms, None, None)
         finding = Finding("telemetry_gap", "retention", "critical", summary, [], at_ms)
-        self._losses.append(anomaly_record("", finding, anchor))
+        self._notices.append(anomaly_record("", finding, anchor))
         self._lost_ms = max(self._lost_ms, at_ms)
         for conversation in self._conversations.values():
             conversation.head.lost_ms = max(at_ms, conversation.head.last_event_ms)
@@ -241,7 +242,7 @@ class Engine:
             heappush(self._schedule, (at_ms, conversation.id))
 
     def _run(self, moment: Moment) -> list[Result]:
-        records, self._losses = self._losses, []
+        records, self._notices = self._notices, []
         store = self._store
         if store and store.next_look_ms is not None and store.next_look_ms <= moment.now_ms:
             self._wake_due(store, moment.now_ms)

@@ -495,6 +495,13 @@ KINDS: dict[str, Mapping[str, Diagnosis]] = {
         ),
     },
     "telemetry_gap": {
+        "erased": Diagnosis(
+            "telemetry",
+            "pipeline",
+            meaning="`callproof erase`. It is published as resolved, and never stored",
+            severity="info",
+            advice="Delete what your own consumers keep of this conversation.",
+        ),
         "missing_events": Diagnosis(
             "telemetry",
             "pipeline",

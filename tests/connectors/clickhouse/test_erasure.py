@@ -136,3 +136,12 @@ def test_no_digest_of_a_personal_name_is_kept_unless_it_was_stored_so(clickhouse
     assert erase(clickhouse, subjects=[ann, bo], masked=masked).conversations == 2
     guess = f"SELECT count() FROM erasures WHERE digest = SHA256('{ann}')"
     assert column(clickhouse, guess) == [0]
+
+
+def test_a_subjects_digest_goes_when_kafkas_copy_has(clickhouse):
+    clickhouse.command(
+        "INSERT INTO erasures SELECT kind, SHA256('ann'), now() - INTERVAL 9 DAY"
+        " FROM values('kind String', 'subject', 'conversation')"
+    )
+    clickhouse.command("OPTIMIZE TABLE erasures FINAL")
+    assert column(clickhouse, "SELECT kind FROM erasures") == ["conversation"]

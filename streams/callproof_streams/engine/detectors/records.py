@@ -98,3 +98,11 @@ def anomaly_record(
         "resolved_at": None,
         "revision": 0,
     }
+
+
+def erasure_notice(conversation_id: str, order: Fact) -> AnomalyRecord:
+    """Resolved from the start, so that it is a fault to nobody."""
+    summary = "The conversation was erased."
+    finding = Finding("telemetry_gap", "erased", "info", summary, [], order.at_ms)
+    record = anomaly_record(conversation_id, finding, order)
+    return record | {"status": "resolved", "resolved_at": order.at_ms * 1000}
