@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import tempfile
 from contextlib import suppress
 from http import HTTPStatus
@@ -38,6 +39,8 @@ class Registry:
                 config["ssl.certificate.location"] = settings.ssl_cert_file
                 config["ssl.key.location"] = settings.ssl_key_file
             self._client = schema_registry.SchemaRegistryClient(config)
+        # Python 3.13 would refuse a private authority that librdkafka accepts. No setting says so.
+        self._client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
     def register(self, topic: str) -> int:
         """The id of the topic's current schema. A key that may only read finds a known one."""

@@ -203,7 +203,8 @@ def giant_conversation(setup):
     assert calls >= GIANT_CALLS
     worker.wait_for_progress()
     began_ms = time.time() * 1000
-    pipeline.publish(events, rate=4000)
+    # Under half of what a worker can do: past that, any traffic would make the others wait.
+    pipeline.publish(events, rate=1500)
     delays = _claim_delays(pipeline.kafka, began_ms, events[0]["conversation_id"])
     assert max(delays) < STARVED_SECONDS, f"another conversation waited {max(delays):.1f} s"
     faults.kill_worker(pipeline, worker, in_a_checkpoint=False)

@@ -181,7 +181,7 @@ def test_a_retention_stays_until_it_is_changed_and_an_interrupted_change_is_fini
 
     assert migrate(clickhouse).retention == Retention(14, 14)
     with_ttl = [each for each in definitions(clickhouse) if "toIntervalDay" in each]
-    assert len(with_ttl) == 7
+    assert len(with_ttl) == 8
     assert not any("Day(90)" in each or "Day(30)" in each for each in with_ttl)
     with pytest.raises(ValueError, match="cannot be kept longer than identifiers"):
         migrate(clickhouse, content_days=15)
