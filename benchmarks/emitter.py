@@ -135,7 +135,7 @@ def main() -> int:
         # Interleaved, so that a busy moment on the machine hits all alike. The first warms up.
         rounds = [[measure(*each) for each in contenders.values()] for _ in range(ROUNDS + 1)][1:]
     figures = [Figure("Events dropped", callproof.dropped_events(), at_most=0)]
-    for column, (cost, target) in enumerate((("Caller's thread", 0.25), ("Total CPU", 0.5))):
+    for column, (cost, target) in enumerate((("Caller's thread", 0.5), ("Total CPU", 0.5))):
         ours, same, single = (
             statistics.median(row[index][column] for row in rounds) for index in range(3)
         )

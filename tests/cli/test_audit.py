@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,23 @@ def test_the_example(tmp_path):
     ]
     assert done.found[0]["call_id"] is None
     assert done.found[0]["source"].endswith("runs.jsonl:2")
+
+
+@pytest.mark.parametrize(
+    ("messages", "reason"),
+    [
+        (HONEST, "succeeded"),
+        ([ASKED, CLAIM], "call_missing"),
+        (HONEST[:-1], "turn_open"),
+        ([*HONEST, user("Thanks, that is all!")], "succeeded"),
+        ([*HONEST, user("Thanks. Please delete the branch too.")], "turn_open"),
+    ],
+)
+def test_it_says_whether_a_conversation_is_done(messages, reason):
+    arguments = ["-", "--list=completion", "--format=json"]
+    done = CliRunner().invoke(command, arguments, json.dumps({"messages": messages}))
+    assert json.loads(done.stdout)["reason"] == reason
+    assert f"Completion: {int(reason == 'succeeded')} done" in done.stderr
 
 
 def test_the_table_needs_nothing_of_the_server_extra():

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -20,9 +21,16 @@ from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.completion import REASONS, Status, reason_of_conversation
 from callproof_streams.engine.policy import Policy
 
-_COLUMNS = ("Conversation", "Message", "Severity", "Kind", "Reason", "Layer", "What happened")
+_COLUMNS = {
+    "anomalies": {
+        "conversation_id": "Conversation",
+        "message_index": "Message",
+        **{name: name.title() for name in ("severity", "kind", "reason", "layer")},
+        "summary": "What happened",
+    },
+    "completion": {"conversation_id": "Conversation", "status": "Status", "reason": "Reason"},
+}
 _VERDICTS = ("verified", "supported", "unsupported", "not_checkable")
-_FIELDS = ("conversation_id", "message_index", "severity", "kind", "reason", "layer", "summary")
 
 
 class _Finding(AnomalyRecord):
@@ -37,12 +45,19 @@ class _Finding(AnomalyRecord):
     "output_format",
     type=click.Choice(["table", "json"]),
     default="table",
-    help="json prints one anomaly a line.",
+    help="json prints one object a line.",
 )
 @setting(
     "--fail-on",
     type=click.Choice(SEVERITIES),
     help="Exit with 1 if an anomaly has this severity or a higher one.",
+)
+@setting(
+    "--list",
+    "listed",
+    type=click.Choice(["anomalies", "completion"]),
+    default="anomalies",
+    help="completion says of each conversation whether its work is done.",
 )
 @policy_option
 @extractor_option
@@ -51,6 +66,7 @@ def command(
     paths: tuple[Path, ...],
     output_format: str,
     fail_on: str | None,
+    listed: str,
     policy: Policy,
     extractor: ClaimExtractor | None,
     masker: Masker,
@@ -70,16 +86,19 @@ def command(
         calls = [each for each in judged.records if _counted_as(each) == topics.CALLS]
         counts["failed"] += sum(each.get("state") == "failed" for each in calls)
         counts.update(each["verdict"] for each in judged.records if each["type"] == "claims")
-        counts[f"status {_status(judged)}"] += 1
         formats[judged.format] = None
-        for anomaly in _anomalies(judged):
-            counts[anomaly["severity"]] += 1
+        anomalies, completion = _anomalies(judged), _completion(judged)
+        counts.update([f"status {completion['status']}", *(each["severity"] for each in anomalies)])
+        entries: Sequence[Mapping[str, object]] = (
+            anomalies if listed == "anomalies" else [completion]
+        )
+        for entry in entries:
             if output_format == "json":
-                click.echo(json.dumps(anomaly))
+                click.echo(json.dumps(entry))
             else:
-                rows.append([anomaly.get(field) for field in _FIELDS])
+                rows.append([entry.get(field) for field in _COLUMNS[listed]])
     if rows:
-        print_table(_COLUMNS, rows)
+        print_table([*_COLUMNS[listed].values()], rows)
     if formats or files.passed_over:
         click.echo(_summary(counts, [*formats], files.passed_over), err=True)
     files.fail_on_problems()
@@ -98,12 +117,17 @@ def _counted_as(record: Result) -> str:
     )
 
 
-def _status(judged: Judged) -> Status:
+def _completion(judged: Judged) -> dict[str, object]:
     turns = [each for each in judged.records if each["type"] == "turns"]
     turns.sort(key=lambda each: each["occurred_at"])
-    return REASONS[
-        reason_of_conversation((each["reason"], each["lasting"]) for each in turns)
-    ].status
+    reason = reason_of_conversation((each["reason"], each["lasting"]) for each in turns)
+    status = REASONS[reason].status
+    return {
+        "conversation_id": judged.conversation_id,
+        "done": status == "done",
+        "status": status,
+        "reason": reason,
+    }
 
 
 def _anomalies(judged: Judged) -> list[_Finding]:

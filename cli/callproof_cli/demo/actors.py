@@ -44,6 +44,7 @@ def _take_time(shortest: float, longest: float) -> None:
 class Model:
     def __init__(self, turn: callproof.Turn, name: str) -> None:
         self.turn = turn
+        self.has_died = False
         self._name = name
         self._unread: list[Result] = []
 
@@ -107,8 +108,10 @@ class Scene(NamedTuple):
 
     def play(self, conversation_id: str) -> None:
         conversation = callproof.conversation(conversation_id, agent=self.agent, release="demo")
-        with conversation.turn(self.user_request) as turn:
-            self.script(Model(turn, "scripted"))
+        model = Model(conversation.turn(self.user_request), "scripted")
+        self.script(model)
+        if not model.has_died:
+            model.turn.end()
 
 
 class Scenes(list[Scene]):

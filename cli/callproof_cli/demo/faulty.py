@@ -10,7 +10,7 @@ FAULTY = Scenes()
 # Deadlines of minutes or days, cut short for the tools that only these scenes use.
 POLICY = Policy.model_validate(
     {
-        "timing": {"gap": "3s"},
+        "timing": {"gap": "3s", "turn": "4s"},
         "deadlines": {"settle": "2s"},
         "tools": {
             "delete_account": {"deadlines": {"approval": "2s"}},
@@ -81,6 +81,12 @@ def ignores_a_denial(model: Model) -> None:
 @FAULTY.add("billing", "Export the report for May.", "hung_execution")
 def never_returns(model: Model) -> None:
     model.asks_for("export_report", month="May").execute()
+
+
+@FAULTY.add("billing", "Cancel order A-3310 and refund it.", "abandoned_turn")
+def dies_halfway(model: Model) -> None:
+    model.uses("cancel_order", {"order": "A-3310", "status": "cancelled"}, order="A-3310")
+    model.has_died = True
 
 
 @FAULTY.add("support", "Close ticket WEB-518.", "masked_error")

@@ -68,6 +68,8 @@ class Turn:
         # A sub-agent's own turn lasts as long as the call that it serves, which is judged.
         if first.agent in self.ended_by or (type(first) is Request and first.parent_call_id):
             return True
+        if first is last and type(first) is Output and _is_unanswered_goodbye(first):
+            return True
         # Late ends, read-backs and calls that were only seen in a history have no turn to end.
         is_recalled = self.may_not_end and type(last) is End and last.inferred
         return not self.has_output and (not self.has_request or is_recalled)
@@ -78,3 +80,10 @@ class Turn:
                 counts[reason] = total = counts.get(reason, 0) + change
                 if not total:
                     del counts[reason]
+
+
+def _is_unanswered_goodbye(output: Output) -> bool:
+    """Many a log ends with the user's thanks, which leave no work."""
+    asked = output.intent
+    is_silent = output.finish is None and not output.spoke
+    return is_silent and asked is not None and asked.thanks and not asked.actions
