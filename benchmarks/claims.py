@@ -68,7 +68,7 @@ def read_result(text: str) -> object:
 
 def last_message(events: list[Event]) -> tuple[str, Scene]:
     """Its text, and all that came before it."""
-    known, reducer = FactIndex("", Policy(), {}), Reducer(Policy(), None)
+    known, reducer = FactIndex("", Policy(), {}, 0), Reducer(Policy(), None)
     for event in events:
         known.add(fact := reducer.read(event, 0))
         if isinstance(fact, Output) and (spoken := event.get("text")):

@@ -12,6 +12,7 @@ from callproof_connectors.kafka.erasing import erasure_events
 from callproof_schemas.codec import Codec
 from callproof_streams.engine import Engine
 from callproof_streams.engine.state.pages import PAGE_BYTES, StateError
+from callproof_streams.engine.state.store import StoreError
 from tests.engine.helpers import CREATED, HOUR, TICKET, faults, states
 from tests.support.durable import durable_engine
 from tests.support.script import START_MS, Script
@@ -161,6 +162,18 @@ def test_huge_content_gives_small_state_and_outputs_that_encode():
     engine = fed(s.events)
     assert max(len(Codec().encode(record)) for record in engine.settle(START_MS)) < 4000
     assert sum(map(len, save(engine, {}).values())) < 16_000
+
+
+def test_a_damaged_page_asks_for_a_rebuild_and_drops_no_conversation():
+    s, dropped = Script(), []
+    engine = fed([s.request("a", "create_ticket", TICKET)])
+    state = save(engine, {})
+    engine.add(s.start("a", TICKET), START_MS)
+    engine = durable_engine(save(engine, state), on_error=lambda *error: dropped.append(error))
+    engine._store.run("UPDATE pages SET crc = 0 WHERE page = 0")
+    with pytest.raises(StoreError):
+        engine.advance(START_MS + 10_000)
+    assert dropped == []
 
 
 def test_state_of_a_newer_release_or_with_missing_pages_is_refused():

@@ -18,7 +18,7 @@ from callproof_streams.engine.reduce import Reducer
 from callproof_streams.engine.session import LONG_FACTS, Session
 from callproof_streams.engine.state.expired import Expired
 from callproof_streams.engine.state.pages import FORMAT_VERSION, Head, versioned_body
-from callproof_streams.engine.state.store import Change, PageStore
+from callproof_streams.engine.state.store import Change, PageStore, StoreError
 
 ERASER_AGENT = "callproof-erase"
 """An event of this agent makes the engine forget its conversation, and tell the alerter to."""
@@ -256,13 +256,13 @@ class Engine:
         for conversation in due:
             try:
                 records += self._update(conversation, moment)
+                self._rest_or_expire(conversation, moment.now_ms)
             except Exception as error:
-                if self._on_error is None:
+                # A damaged store is rebuilt, and costs no conversation.
+                if self._on_error is None or isinstance(error, StoreError):
                     raise
                 self.forget(conversation.id)
                 self._on_error(conversation.id, error)
-            else:
-                self._rest_or_expire(conversation, moment.now_ms)
         if records:
             # From the clock, so that it also grows where state was lost or has expired.
             self._revision = max(self._revision + 1, moment.now_ms * 1000)

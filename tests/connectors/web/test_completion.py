@@ -37,6 +37,23 @@ def a_failed_call_that_only_sounds_like_a_read(s):
     s.call("2", "create_ticket", PRINTER, "ok")
 
 
+@case("may_have_written")
+def a_failed_post_is_not_made_good_by_a_get(s):
+    s.call("1", "fetch", {"url": "/orders", "method": "POST"}, outcome="failed")
+    s.call("2", "fetch", {"url": "/orders"}, "[]")
+    s.call("3", "create_ticket", PRINTER, "ok")
+
+
+@case("failed")
+def a_query_that_was_to_update(s):
+    s.call("1", "query", {"sql": "UPDATE orders SET paid = true"}, outcome="failed")
+
+
+@case("no_action")
+def a_query_that_only_selects(s):
+    s.call("1", "query", {"sql": "SELECT 1"}, "1")
+
+
 @case("no_action")
 def only_reads(s):
     s.call("1", "get_ticket", PRINTER, "ok")

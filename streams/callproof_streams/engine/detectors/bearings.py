@@ -46,10 +46,11 @@ def bearings_of_call(
         has_critical=any(each["severity"] == "critical" for each in anomalies),
         needs_verification=tool.rule.complete_on == "verification",
     )
-    if reason in CAME_TO_NOTHING or (reason == "hung" and tool.effect == "read"):
-        bearings = _unless_made_good(ask, call, tool, reason, turns)
-    elif tool.effect == "read":
+    is_lost = reason in CAME_TO_NOTHING or (reason == "hung" and tool.effect == "read")
+    if (tool.effect == "read" and not is_lost) or _surely_reads(ask, call, tool):
         bearings = []
+    elif is_lost:
+        bearings = _unless_made_good(ask, call, tool, reason, turns)
     else:
         bearings = [Bearing(each, reason, reason) for each in turns]
     if reason in NEVER_ENDS:
@@ -62,16 +63,19 @@ def bearings_of_call(
     return bearings
 
 
+def _surely_reads(ask: Questions, call: JoinedCall, tool: ToolProfile) -> bool:
+    if tool.rule.effect:
+        return tool.effect == "read"
+    if command := call.arguments and call.arguments.observed.command:
+        return not (command.actions or command.open_ended or command.runs)
+    return tool.effect == "read" and bool(
+        ask.known.toolbox.says_it_reads(tool.name) or _PLAINLY_READS.search(tool.name)
+    )
+
+
 def _unless_made_good(
     ask: Questions, call: JoinedCall, tool: ToolProfile, reason: str, turns: list[str]
 ) -> list[Bearing]:
-    is_read = tool.effect == "read"
-    if is_read and (
-        tool.rule.effect
-        or ask.known.toolbox.says_it_reads(tool.name)
-        or _PLAINLY_READS.search(tool.name)
-    ):
-        return []
     again, of_tool = ask.known.calls.watch_following(call)
     worked = [each for each in of_tool if each.has_worked]
     # A later try speaks for this one, unless this one may have taken effect and that one did not.
@@ -80,10 +84,12 @@ def _unless_made_good(
     def left(request_id: str | None) -> str | None:
         if any(request_id in (None, each.first.request_id) for each in again):
             return None
+        if tool.effect == "read":
+            return "may_have_written"
         if not any(request_id in (None, each.first.request_id) for each in worked):
-            return "may_have_written" if is_read else reason
+            return reason
         # A call that broke off in its stream has no arguments to compare.
-        return None if is_read or call.state == "streaming" else "retried_differently"
+        return None if call.state == "streaming" else "retried_differently"
 
     lasting = left(None)
     return [Bearing(each, left(each), lasting) for each in turns]
