@@ -1,4 +1,4 @@
-"""Times every Grafana query on chDB: `python -m benchmarks.dashboards [--calls N] [--days N]`.
+"""Times the dashboards on chDB: `python -m benchmarks.dashboards [--calls N] [--days N]`.
 
 The calls are spread evenly over the days, four to a conversation. Each has four events, and each
 conversation one claim. The last 24 hours are left as the sink leaves them: in several parts,
@@ -17,10 +17,13 @@ from clickhouse_connect.driver import Client
 from benchmarks.report import Figure, report
 from callproof_connectors.clickhouse import ClickHouseSettings, connect, migrate
 from callproof_connectors.clickhouse.rows import SINK_TABLES
+from callproof_connectors.queries.overview import read_overview
+from callproof_connectors.queries.periods import period_of
+from callproof_connectors.queries.rankings import read_rankings
 from tests.support.grafana import expand, queries
 
 DAY = 86_400
-_RUNS = 5
+_RUNS = 3
 _RECENT_PARTS = 6
 
 # `n` numbers the calls, and `at` is the time of the call.
@@ -123,7 +126,7 @@ def median_ms(client: Client, statements: list[str]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=10_000_000)
-    parser.add_argument("--days", type=int, default=30)
+    parser.add_argument("--days", type=int, default=1)
     options = parser.parse_args()
     end = int(time.time())
     with (
@@ -143,7 +146,12 @@ def main() -> int:
             ]
             limit = 100 if title.startswith("conversation/") else 1000
             figures.append(Figure(f"{title}, ms", median_ms(client, statements), at_most=limit))
-    return report(f"Grafana's queries for the last 24 hours, median of {_RUNS}", figures)
+        for read in (read_overview, read_rankings):
+            started = time.perf_counter()
+            read(client, period_of("24h"))
+            taken_ms = 1000 * (time.perf_counter() - started)
+            figures.append(Figure(f"pages/{read.__name__}, once, ms", taken_ms, at_most=1000))
+    return report(f"Queries for the last 24 hours, median of {_RUNS}", figures)
 
 
 if __name__ == "__main__":

@@ -135,7 +135,8 @@ def main() -> int:
         # Interleaved, so that a busy moment on the machine hits all alike. The first warms up.
         rounds = [[measure(*each) for each in contenders.values()] for _ in range(ROUNDS + 1)][1:]
     figures = [Figure("Events dropped", callproof.dropped_events(), at_most=0)]
-    for column, (cost, target) in enumerate((("Caller's thread", 0.5), ("Total CPU", 0.5))):
+    targets = {"Caller's thread": (0.25, 0.5), "Total CPU": (0.5, None)}
+    for column, (cost, (target, whole_target)) in enumerate(targets.items()):
         ours, same, single = (
             statistics.median(row[index][column] for row in rounds) for index in range(3)
         )
@@ -145,7 +146,7 @@ def main() -> int:
                 for name, value in zip(contenders, (ours, same, single), strict=True)
             ),
             Figure(f"{cost}: an event to a span", ours / same, at_most=target),
-            Figure(f"{cost}: a whole call to one span", ours / single),
+            Figure(f"{cost}: a whole call to one span", ours / single, at_most=whole_target),
         ]
     return report("Emitter", figures)
 

@@ -12,6 +12,7 @@ MAX_CHARS = 1024 * 1024
 _MAX_VALUES = 50_000
 _MAX_DEPTH = 64
 _SCALARS = frozenset((int, float, bool, type(None)))
+_TEXT = frozenset((str,))
 
 
 def snapshot(value: object) -> Content | None:
@@ -27,19 +28,21 @@ def snapshot(value: object) -> Content | None:
         return f"<{type(value).__name__}>"
 
 
-def _is_small(value: object, depth: int = 0) -> bool:
+def _is_small(value: Any, depth: int = 0) -> bool:
     """Most are, and need no copy before they are encoded."""
-    members: Any = value.values() if type(value) is dict else value
-    if depth > 2 or type(value) not in (dict, list) or len(members) > 32:
+    if type(value) is dict:
+        if len(value) > 32 or not _TEXT.issuperset(map(type, value)):
+            return False
+        value = value.values()
+    elif type(value) is not list or len(value) > 32:
         return False
-    for each in members:
-        kind = type(each)
-        if kind is str:
+    for each in value:
+        if type(each) is str:
             if len(each) > 4096:
                 return False
-        elif kind not in _SCALARS and not _is_small(each, depth + 1):
+        elif type(each) not in _SCALARS and (depth > 1 or not _is_small(each, depth + 1)):
             return False
-    return type(value) is list or all(type(key) is str for key in value)  # type: ignore[attr-defined]
+    return True
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -91,7 +91,9 @@ def _requested(
     *,
     is_nested: bool,
 ) -> CallState | None:
-    if turn is None or not (calls := _candidates(turn.ledger, tool, source, call_id)):
+    if turn is None or not turn.ledger.open_calls.get(tool):
+        return None
+    if not (calls := _candidates(turn.ledger, tool, source, call_id)):
         return None
     if (
         len(calls) == 1

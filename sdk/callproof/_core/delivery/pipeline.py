@@ -59,7 +59,8 @@ class Pipeline:
         self._unmarked: dict[Ledger, Event] = {}
         self._has_work = threading.Event()
         self._hurry = threading.Event()
-        self._progress = threading.Condition()
+        self._counting = threading.RLock()
+        self._progress = threading.Condition(self._counting)
 
     @property
     def dropped(self) -> int:
@@ -101,7 +102,7 @@ class Pipeline:
         ):
             self._drop(raw.event, ledger)
             return
-        with self._progress:
+        with self._counting:
             self._queue.append((raw, size, ledger))
             self._queued_bytes += size
             self._accepted += 1
