@@ -91,3 +91,10 @@ extractor_option = setting(
     callback=lambda _context, _option, name: _load_extractor(name),
     help="Your own claim extractor, in place of the built-in one.",
 )
+
+rules_option = setting(
+    "--rules",
+    envvar="CALLPROOF_ALERTS_RULES",
+    type=EXISTING_FILE,
+    help="Alert rules, receivers and silences (TOML).",
+)

@@ -2,3 +2,4 @@
 
 SEVERITIES = ("info", "warning", "critical")
 """Lowest first."""
+VERDICTS = ("verified", "supported", "unsupported", "not_checkable")

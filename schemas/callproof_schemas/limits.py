@@ -19,7 +19,7 @@ def check_event(event: Event, encoded_bytes: int = MAX_EVENT_BYTES) -> None:
     for name in _REQUIRED_NAMES:
         if not event[name]:
             raise UnreadableRecordError("invalid_event", f"{name} is empty")
-    for name in _NAMES if encoded_bytes > MAX_NAME_CHARS else ():
+    for name in _NAMES:
         if isinstance(value := event.get(name), str) and len(value) > MAX_NAME_CHARS:
             raise UnreadableRecordError(
                 "invalid_event", f"{name} is longer than {MAX_NAME_CHARS} characters"

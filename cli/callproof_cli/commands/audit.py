@@ -15,7 +15,7 @@ from callproof_cli.options import extractor_option, policy_option, setting
 from callproof_cli.terminal import print_table
 from callproof_connectors.files.judging import Judged, judge
 from callproof_formats.masking import Masker
-from callproof_schemas import SEVERITIES, topics
+from callproof_schemas import SEVERITIES, VERDICTS, topics
 from callproof_schemas.records import AnomalyRecord, Result
 from callproof_streams.engine.claims.model import ClaimExtractor
 from callproof_streams.engine.completion import REASONS, Status, reason_of_conversation
@@ -30,7 +30,6 @@ _COLUMNS = {
     },
     "completion": {"conversation_id": "Conversation", "status": "Status", "reason": "Reason"},
 }
-_VERDICTS = ("verified", "supported", "unsupported", "not_checkable")
 
 
 class _Finding(AnomalyRecord):
@@ -150,7 +149,7 @@ def _message_index(anomaly: AnomalyRecord) -> int | None:
 
 
 def _summary(counts: Counter[str], formats: list[str], passed_over: int) -> str:
-    verdicts = ", ".join(f"{counts[each]:,} {each.replace('_', ' ')}" for each in _VERDICTS)
+    verdicts = ", ".join(f"{counts[each]:,} {each.replace('_', ' ')}" for each in VERDICTS)
     severities = ", ".join(f"{counts[each]:,} {each}" for each in reversed(SEVERITIES))
     statuses = ", ".join(
         f"{counts[f'status {each}']:,} {each.replace('_', ' ')}" for each in get_args(Status)

@@ -6,7 +6,11 @@ from pathlib import Path
 import click
 
 from callproof_cli.errors import BadInputError
-from callproof_cli.options import EXISTING_FILE, extractor_option, policy_option, setting
+from callproof_cli.options import (
+    extractor_option,
+    policy_option,
+    rules_option,
+)
 from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.stored_events import choice_options
 from callproof_cli.terminal import print_table
@@ -21,7 +25,7 @@ from callproof_streams.engine.policy import Policy
 
 @click.command()
 @policy_option
-@setting("--rules", envvar="CALLPROOF_ALERTS_RULES", type=EXISTING_FILE, help="Alert rules (TOML).")
+@rules_option
 @extractor_option
 @choice_options
 @clickhouse_or_data_options

@@ -15,11 +15,11 @@ from callproof_cli.data_folder import DataFolder
 from callproof_cli.errors import BadInputError
 from callproof_cli.masking import masker_options
 from callproof_cli.options import (
-    EXISTING_FILE,
     extractor_option,
     is_given,
     kafka_options,
     policy_option,
+    rules_option,
     setting,
 )
 from callproof_cli.service import stop_on_signal
@@ -61,12 +61,7 @@ from callproof_streams.worker import run_worker
 @setting(
     "--intake-token", envvar="CALLPROOF_GATEWAY_TOKEN", help="Of agents. Required off loopback."
 )
-@setting(
-    "--rules",
-    envvar="CALLPROOF_ALERTS_RULES",
-    type=EXISTING_FILE,
-    help="Alert rules, receivers and silences (TOML).",
-)
+@rules_option
 @policy_option
 @extractor_option
 @masker_options

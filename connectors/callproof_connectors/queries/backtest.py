@@ -1,25 +1,19 @@
 """What another policy would have made of stored conversations."""
 
-import time
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from clickhouse_connect.driver import Client
 
 from callproof_connectors.alerts.rehearsal import Published
-from callproof_connectors.queries.export import Choice, stored_conversations
+from callproof_connectors.queries.export import Choice, judged_again, stored_conversations
 from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
-from callproof_schemas.records import AnomalyRecord, Event, Labels, Result
-from callproof_streams.engine import Engine, latest
+from callproof_schemas.records import AnomalyRecord, Labels, Result
+from callproof_streams.engine import Engine
 from callproof_streams.engine.claims import ClaimExtractor
 from callproof_streams.engine.policy import Policy
 
-_STORED = f"""
-    SELECT id, 'claim' AS what, text, concat(verdict, if(reason = '', '', '/'), reason) AS judged
-    FROM claims WHERE {IN_CONVERSATION}
-    UNION ALL SELECT id, 'anomaly', summary, concat(severity, ' ', kind, '/', reason)
-    FROM anomalies WHERE {IN_CONVERSATION} AND status = 'open'
-"""
+_CLAIMS = f"SELECT 'claims' AS type, id, text, verdict, reason FROM claims WHERE {IN_CONVERSATION}"
 _ANOMALIES = f"""
     SELECT * REPLACE (toUnixTimestamp64Micro(due_at) AS due_at) FROM anomalies
     WHERE {IN_CONVERSATION} AND status = 'open'
@@ -52,10 +46,10 @@ def backtest(
     """For each conversation, what would differ from what is stored."""
     for events in stored_conversations(client, choice):
         name = events[0][0]["conversation_id"]
-        stored = select(client, _STORED, conversation=name)
-        before = {row["id"]: (row["what"], row["judged"], row["text"]) for row in stored}
-        records = _judged(events, Engine(policy, extractor=extractor))
-        after = dict(_verdicts(records))
+        claims = cast(list[Result], select(client, _CLAIMS, conversation=name))
+        old = [*map(_anomaly_of, select(client, _ANOMALIES, conversation=name))]
+        records = judged_again(Engine(policy, extractor=extractor), events)
+        before, after = dict(_verdicts([*claims, *old])), dict(_verdicts(records))
         marks = {
             row["anomaly_id"]: row["mark"] for row in select(client, _MARKS, conversation=name)
         }
@@ -65,7 +59,6 @@ def backtest(
             if was != becomes:
                 changes.append(Change(name, what, was, becomes, marks.get(id_), text))
         volume = [(r["received_at"] // 1000, r) for r in records if r["type"] != "anomalies"]
-        old = map(_anomaly_of, select(client, _ANOMALIES, conversation=name))
         new = (r for r in records if r["type"] == "anomalies" and r["status"] == "open")
         yield Tried(
             changes,
@@ -77,12 +70,6 @@ def backtest(
 def _anomaly_of(row: Row) -> AnomalyRecord:
     labels = {name: row[name] for name in Labels.__annotations__}
     return cast(AnomalyRecord, row | {"type": "anomalies", "labels": labels})
-
-
-def _judged(events: list[tuple[Event, int]], engine: Engine) -> list[Result]:
-    for event, at_ms in events:
-        engine.add(event, at_ms)
-    return latest(engine.advance(time.time_ns() // 1_000_000))
 
 
 def _verdicts(records: list[Result]) -> Iterator[tuple[str, tuple[str, str, str]]]:

@@ -16,6 +16,7 @@ from callproof_connectors.queries.lists import (
 from callproof_connectors.queries.periods import Period
 from callproof_connectors.queries.reading import (
     IN_CONVERSATION,
+    IN_SCOPE,
     Row,
     recent,
     select,
@@ -23,8 +24,8 @@ from callproof_connectors.queries.reading import (
 )
 from callproof_connectors.queries.typed import pattern_of, stored_id
 from callproof_formats.masking import Masker
+from callproof_schemas import VERDICTS
 
-VERDICTS = ("verified", "supported", "unsupported", "not_checkable")
 CONVERSATIONS = Listing(recent("events"), "", ("subject", *LABELS), {})
 
 _CONTENT = "concatWithSeparator(' · ', user_request, text, arguments, result, error_message)"
@@ -53,11 +54,10 @@ _ANOMALIES = f"""
     SELECT conversation_id, severity AS name, count() AS n FROM anomalies
     WHERE {_LISTED} AND status = 'open' GROUP BY ALL
 """
-_IN_SCOPE = f"{IN_CONVERSATION} AND request_id = coalesce({{request:Nullable(String)}}, request_id)"
 _VERDICTS = f"""
-    SELECT verdict, reason, count() AS n FROM claims WHERE {_IN_SCOPE} AND NOT stopped GROUP BY ALL
+    SELECT verdict, reason, count() AS n FROM claims WHERE {IN_SCOPE} AND NOT stopped GROUP BY ALL
 """
-_DRAFTS = f"SELECT count() AS n FROM events WHERE {_IN_SCOPE} AND stopped"
+_DRAFTS = f"SELECT count() AS n FROM events WHERE {IN_SCOPE} AND stopped"
 
 
 def find_conversations(

@@ -1,5 +1,6 @@
 """Stored rows as the events that they were."""
 
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -9,7 +10,8 @@ from callproof_connectors.alerts.signals import CANARY_AGENT
 from callproof_connectors.clickhouse.rows import Row
 from callproof_schemas.catalog import current_schema
 from callproof_schemas.models import parse_event
-from callproof_schemas.records import Event, Labels
+from callproof_schemas.records import Event, Labels, Result
+from callproof_streams.engine import Engine, latest
 
 _CONVERSATIONS_AT_A_TIME = 50
 _STATUS_FIELDS = ("phase", "outcome", "finish")
@@ -55,6 +57,13 @@ def stored_events(client: Client, names: list[str]) -> Iterator[list[tuple[Event
     for conversation in rows.values():
         if all(row["details"] for row in conversation):
             yield [(_event_of(row), row["received_ms"]) for row in conversation]
+
+
+def judged_again(engine: Engine, events: list[tuple[Event, int]]) -> list[Result]:
+    """As they stand now."""
+    for event, at_ms in events:
+        engine.add(event, at_ms)
+    return latest(engine.advance(time.time_ns() // 1_000_000))
 
 
 def _event_of(row: Row) -> Event:

@@ -1,12 +1,10 @@
 """Tables of format 1 hold no turns, so the engine judges those requests from their events."""
 
-import time
-
 from clickhouse_connect.driver import Client
 
-from callproof_connectors.queries.export import stored_events
+from callproof_connectors.queries.export import judged_again, stored_events
 from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
-from callproof_streams.engine import Engine, latest
+from callproof_streams.engine import Engine
 from callproof_streams.engine.policy import Policy
 
 MAX_EVENTS = 20_000
@@ -33,11 +31,8 @@ def older_turns(
     ):
         lost = {"reason": "events_lost", "lasting": ["events_lost"]}
         return {name: {"request_id": name, **lost} for name in without_turn}
-    engine = Engine(policy, turns=True)
-    for events in stored_events(client, [conversation_id]):
-        for event, at_ms in events:
-            engine.add(event, at_ms)
-    records = latest(engine.advance(time.time_ns() // 1_000_000))
+    events = next(stored_events(client, [conversation_id]), [])
+    records = judged_again(Engine(policy, turns=True), events)
     return {
         each["request_id"]: dict(each)
         for each in sorted(records, key=lambda each: each["occurred_at"])

@@ -9,6 +9,9 @@ from callproof_connectors.alerts.signals import CANARY_AGENT
 Row = dict[str, Any]
 
 IN_CONVERSATION = "conversation_id = {conversation:String}"
+REQUEST = "coalesce({request:Nullable(String)}, request_id)"
+IN_SCOPE = f"{IN_CONVERSATION} AND request_id = {REQUEST}"
+"""The conversation, or the one request of it that is given."""
 NOT_CANARY = f"agent != '{CANARY_AGENT}'"
 TRIAGED = """
     LEFT JOIN (

@@ -7,12 +7,9 @@ from typing import NamedTuple
 from clickhouse_connect.driver import Client
 
 from callproof_connectors.queries.older_turns import older_turns
-from callproof_connectors.queries.reading import IN_CONVERSATION, Row, select
+from callproof_connectors.queries.reading import IN_CONVERSATION, IN_SCOPE, REQUEST, Row, select
 from callproof_streams.engine.completion import first_of, reason_of_call, reason_of_conversation
 from callproof_streams.engine.policy import Policy
-
-_REQUEST = "coalesce({request:Nullable(String)}, request_id)"
-_IN_SCOPE = f"{IN_CONVERSATION} AND request_id = {_REQUEST}"
 
 # The sink stores an event at once, and the turn that rests on it seconds later.
 _UNJUDGED = f"""
@@ -24,9 +21,9 @@ _TURNS = f"""
     SELECT request_id, reason, lasting FROM turns WHERE {IN_CONVERSATION} ORDER BY occurred_at, id
 """
 _CALLS_IN_SCOPE = f"""
-    {IN_CONVERSATION} AND (request_id = {_REQUEST} OR id IN (
+    {IN_CONVERSATION} AND (request_id = {REQUEST} OR id IN (
         SELECT id FROM calls ARRAY JOIN event_ids AS event_id WHERE {IN_CONVERSATION}
-            AND event_id IN (SELECT event_id FROM events WHERE {_IN_SCOPE} AND call_id != '')))
+            AND event_id IN (SELECT event_id FROM events WHERE {IN_SCOPE} AND call_id != '')))
 """
 _CALLS = f"""
     SELECT request_id, call_id, tool, attempts, requested_at, ended_at, state, effect, anomalies,
@@ -43,11 +40,11 @@ _COUNTS = f"""
     SELECT 'calls' AS what, state AS name, count() AS n FROM calls
     WHERE {_CALLS_IN_SCOPE} GROUP BY name
     UNION ALL SELECT 'claims', verdict, count() FROM claims
-    WHERE {_IN_SCOPE} AND NOT stopped GROUP BY verdict
+    WHERE {IN_SCOPE} AND NOT stopped GROUP BY verdict
     UNION ALL SELECT 'anomalies', kind, count() FROM anomalies
-    WHERE {_IN_SCOPE} AND status = 'open' GROUP BY kind
+    WHERE {IN_SCOPE} AND status = 'open' GROUP BY kind
 """
-_CALL_IDS = f"SELECT DISTINCT call_id FROM events WHERE {_IN_SCOPE}"
+_CALL_IDS = f"SELECT DISTINCT call_id FROM events WHERE {IN_SCOPE}"
 
 
 class Summary(NamedTuple):

@@ -6,12 +6,11 @@ from typing import Annotated, Any, get_args
 from pydantic import AfterValidator, BaseModel, Field
 
 from callproof_connectors.clickhouse.triage import Mark
-from callproof_connectors.queries.conversations import VERDICTS
 from callproof_connectors.queries.lists import STAGES
 from callproof_connectors.queries.periods import Period, period_of
 from callproof_connectors.web.rendering import DEFAULT_RANGE
 from callproof_connectors.web.routing import Name
-from callproof_schemas import SEVERITIES
+from callproof_schemas import SEVERITIES, VERDICTS
 from callproof_schemas.records import CallState, Layer, Owner
 from callproof_streams.engine.kinds import KINDS
 

@@ -109,13 +109,16 @@ class Questions:
                 return self._hidden_by(hole)
         return False
 
+    def has_passed(self, deadline_ms: int) -> bool:
+        if deadline_ms <= self.moment.deadline_ms:
+            return True
+        self.recheck_at(max(deadline_ms, self.moment.now_ms + 1))
+        return False
+
     def overdue(self, last: Fact, wait_ms: int, *, from_elsewhere: bool = False) -> Overdue | None:
         """Whether what should follow `last` is late, and no lost event could explain that."""
         due_ms = last.at_ms + wait_ms
-        if due_ms > self.moment.deadline_ms:
-            self.recheck_at(max(due_ms, self.moment.now_ms + 1))
-            return None
-        if last.at_ms <= self.lost_ms or self.gap_elsewhere(last):
+        if not self.has_passed(due_ms) or last.at_ms <= self.lost_ms or self.gap_elsewhere(last):
             return None
         producer = self.known.producers[last.producer_id]
         hole = producer.hole_after(last.seq)

@@ -25,13 +25,9 @@ def judge_turn(ask: Questions, turn: Turn) -> Iterator[tuple[int, Result]]:
     if first.at_ms <= ask.known.redacted_ms:
         shared.append("events_lost")
     if not turn.has_ended and PAUSED not in turn.own:
-        wait_ms = ask.known.policy.timing.turn
-        due_ms = turn.last_ms + wait_ms
-        if BUSY in turn.own:
+        due_ms = turn.last_ms + ask.known.policy.timing.turn
+        if BUSY in turn.own or not ask.has_passed(due_ms):
             shared.append("turn_open")
-        elif due_ms > ask.moment.deadline_ms:
-            shared.append("turn_open")
-            ask.recheck_at(max(due_ms, ask.moment.now_ms + 1))
         else:
             shared.append("stopped")
             if anomaly := _abandoned(ask, turn, due_ms):
