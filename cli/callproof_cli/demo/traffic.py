@@ -32,7 +32,7 @@ def play_each_once(pipeline: Pipeline) -> None:
     """Returns once ClickHouse has their verdicts. A conversation is named after its scene."""
     with ThreadPoolExecutor(len(SCENES)) as agents:
         list(agents.map(lambda scene: scene.play(scene.name), SCENES))
-    pipeline.settle(after_ms=POLICY.timing.gap)  # The longest deadline.
+    pipeline.settle(after_ms=POLICY.timing.turn)  # The longest deadline.
 
 
 def play_until_stopped(pipeline: Pipeline) -> None:
