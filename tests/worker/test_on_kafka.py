@@ -12,6 +12,7 @@ from dataclasses import replace
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
+from mode.threads import WorkerThread
 
 from callproof_connectors.kafka.erasing import erasure_events
 from callproof_schemas import topics
@@ -188,6 +189,20 @@ def test_it_runs_on_the_built_in_broker():
         [opened] = wait_for(lambda: anomalies(kafka), "the deadline")
     assert opened["conversation_id"] == "overdue"
     assert states(kafka) == {"honest": "succeeded", "overdue": "requested"}
+
+
+def test_a_stop_while_it_starts_leaves_no_thread(kafka, monkeypatch):
+    stop, threads, run = threading.Event(), [], WorkerThread.run
+
+    def run_late(thread):
+        threads.append(thread)
+        stop.set()
+        time.sleep(1)
+        run(thread)
+
+    monkeypatch.setattr(WorkerThread, "run", run_late)
+    run_worker(kafka, stop)
+    assert [thread.is_alive() for thread in threads] == [False]
 
 
 def test_a_wrong_password_ends_the_command_with_one_line(broker):

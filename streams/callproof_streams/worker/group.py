@@ -281,6 +281,12 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         await super().on_thread_started()
         self.add_future(_group_of(self.app)._keep_probing(self._consumer))
 
+    async def stop(self) -> None:
+        # Faust would pass over a thread that has yet to run, and the process could never exit.
+        while self._thread and self._thread.is_alive() and not self.started:
+            await asyncio.sleep(0.01)
+        await super().stop()
+
 
 class _Consumer(driver.Consumer):
     logger = _faust_log
