@@ -77,7 +77,7 @@ CALLS = Listing(
     },
 )
 DRAFTS = Listing(
-    recent("events") + " AND stopped",
+    recent("drafts"),
     f"event_id AS {_ORIGIN}, received_at AS at, leftUTF8(text, 500) AS excerpt",
     LABELS,
     {},

@@ -3,6 +3,8 @@
 import pytest
 
 from callproof_connectors.alerts.signals import CANARY_AGENT
+from callproof_connectors.queries.overview import read_overview
+from callproof_connectors.queries.periods import period_of
 from tests.support.browser import chromium
 from tests.support.site import HOSTILE, escaped, false_claim, get, judge_and_store, script, serving
 
@@ -222,3 +224,15 @@ def test_a_call_approved_in_the_next_turn_runs_below_the_yes(tab, clickhouse):
             True,
             True,
         )
+
+
+def test_a_stopped_draft_is_counted_and_listed_once(clickhouse):
+    guarded = script("guarded")
+    guarded.output("I created the ticket.", tools=["create_ticket"], stopped=True)
+    guarded.answer("Which printer is it?")
+    for _ in range(2):
+        judge_and_store(clickhouse, guarded)
+    assert read_overview(clickhouse, period_of("1h")).tally.stopped_drafts == 1
+    with serving(clickhouse) as site:
+        listed = get(f"{site}/drafts").text
+    assert (listed.count("I created the ticket."), listed.count("Which printer")) == (1, 0)

@@ -176,8 +176,9 @@ groups:
               format: 1
               rawSql: |
                 SELECT toUInt32(count() = 0) AS silent
-                FROM calls_since(since = $__fromTime)
-                WHERE $__timeFilter(received_at) AND agent = 'callproof-canary'
+                FROM stored_calls
+                WHERE stored_at >= $__fromTime - 3600 AND $__timeFilter(received_at)
+                  AND agent = 'callproof-canary'
           - refId: B
             datasourceUid: __expr__
             model:
