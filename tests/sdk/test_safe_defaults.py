@@ -166,6 +166,7 @@ def test_copying_is_bounded_by_what_is_kept():
         doubled = [doubled, doubled]
     assert json.loads(snapshot(parent))["children"][0] == {"parent": "<cycle>"}
     assert len(snapshot(doubled)) < MAX_CHARS
+    assert len(snapshot([[["word " * 800] * 32] * 32] * 32)) < 2 * MAX_CHARS
 
 
 @pytest.mark.parametrize(

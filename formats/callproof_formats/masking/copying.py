@@ -12,7 +12,7 @@ MAX_CHARS = 1024 * 1024
 _MAX_VALUES = 50_000
 _MAX_DEPTH = 64
 _SCALARS = frozenset((int, float, bool, type(None)))
-_TEXT = frozenset((str,))
+_SMALL_VALUES = 200
 
 
 def snapshot(value: object) -> Content | None:
@@ -28,21 +28,26 @@ def snapshot(value: object) -> Content | None:
         return f"<{type(value).__name__}>"
 
 
-def _is_small(value: Any, depth: int = 0) -> bool:
+def _is_small(value: object) -> bool:
     """Most are, and need no copy before they are encoded."""
-    if type(value) is dict:
-        if len(value) > 32 or not _TEXT.issuperset(map(type, value)):
+    values: list[Any] = [value]
+    keys: list[str] = []
+    chars = 0
+    for each in values:
+        kind = type(each)
+        if kind is str:
+            chars += len(each)
+        elif kind is dict and len(values) + len(each) <= _SMALL_VALUES:
+            keys += each
+            values += each.values()
+        elif kind is list and len(values) + len(each) <= _SMALL_VALUES:
+            values += each
+        elif kind not in _SCALARS:
             return False
-        value = value.values()
-    elif type(value) is not list or len(value) > 32:
+    try:
+        return chars + len("".join(keys)) <= MAX_CHARS
+    except TypeError:
         return False
-    for each in value:
-        if type(each) is str:
-            if len(each) > 4096:
-                return False
-        elif type(each) not in _SCALARS and (depth > 1 or not _is_small(each, depth + 1)):
-            return False
-    return True
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -140,7 +140,7 @@ def _binder(
     ignored = ignored & signature.parameters.keys()
 
     def bind(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        arguments = dict(zip(names, args, strict=False), **kwargs)
+        arguments = dict(zip(names, args, strict=False), **kwargs) if args else {**kwargs}
         if rest and len(args) > len(names):
             arguments[rest] = args[len(names) :]
         for name in ignored:

@@ -1,7 +1,5 @@
 """An event as the agent's thread leaves it: not yet checked, digested or masked."""
 
-from typing import cast
-
 from msgspec import Struct
 
 from callproof_formats.masking.content import Content
@@ -21,4 +19,4 @@ class RawEvent(Struct, gc=False):
 
 def as_field(content: Content | None) -> str | None:
     """Lets a snapshot stand in a text field. Masking decodes it, off the agent's thread."""
-    return cast("str | None", content)
+    return content  # type: ignore[return-value]
