@@ -7,15 +7,11 @@ from click.testing import CliRunner
 from callproof_cli.main import main
 from tests.support.shared_data import shared_data
 
-# Both the framework and its client report each call there, and one of them gives it no id.
-COUNTED_TWICE = {"otlp-openinference.json"}
-
 
 def test_each_is_read_whole_and_pages_nobody():
     index = shared_data("logs/index.json")
     for log in json.loads(index.read_text()):
         path = str(index.with_name(log["file"]))
         done = CliRunner().invoke(main, ["audit", path, "--fail-on", "critical"])
-        calls = log["calls"] * (2 if log["file"] in COUNTED_TWICE else 1)
         assert done.exit_code == 0, (path, done.output)
-        assert f"Conversations: {log['conversations']}. Calls: {calls} " in done.stderr, path
+        assert f"Conversations: {log['conversations']}. Calls: {log['calls']} " in done.stderr, path

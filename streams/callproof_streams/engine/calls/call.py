@@ -132,6 +132,11 @@ class JoinedCall(Struct, eq=False, gc=False):
     """How the latest claim that came after all of it saw it."""
     _last: CallFact | None = None
 
+    @property
+    def call_id(self) -> str:
+        """The latest, where it changed in mid-stream."""
+        return (self.done and self.done.call_id) or self.first.call_id
+
     def conclude(self) -> None:
         self.position = position_of(self.first)
         self.facts = facts = self._collect_facts()

@@ -166,6 +166,8 @@ class _Group:
         first, last = call.requests[0], call.requests[-1]
         if request.former_call_id:
             return self._original_id(first.call_id) == self._original_id(request.call_id)
+        if len(call.requests) == 1 and _is_reported_again(first, request):
+            return True
         if (
             self._original_id(first.call_id) != self._original_id(request.call_id)
             or request.phase == "opened"
@@ -237,6 +239,18 @@ class _Group:
 
 def _differ(one: str | None, other: str | None) -> bool:
     return bool(one and other and one != other)
+
+
+def _is_reported_again(first: Request, second: Request) -> bool:
+    """A framework and its client may both report a request, and one may leave out the id."""
+    return (
+        bool(first.call_id) != bool(second.call_id)
+        and first.producer_id != second.producer_id
+        and first.phase == second.phase == "arguments_done"
+        and (first.request_id, first.tool) == (second.request_id, second.tool)
+        and first.arguments is not None
+        and first.arguments == second.arguments
+    )
 
 
 def _digests(call: JoinedCall) -> list[str | None]:
