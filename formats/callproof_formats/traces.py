@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callproof_formats.errors import InputError
 from callproof_formats.json_values import parse_json
-from callproof_formats.parts import Call, Json
+from callproof_formats.parts import OUTPUT_TOOL, Call, Json
 from callproof_formats.registry import SPANS
 from callproof_formats.spans import otlp_json
 from callproof_formats.spans.conversion import blind_spot, step_events, turn_end
@@ -134,7 +134,9 @@ def _ends(step: Step | None) -> bool:
     if not isinstance(step, ModelStep):
         return step is None
     return not any(
-        isinstance(part, Call) and part.executor == "client" for part in step.output or ()
+        part.executor == "client" and not part.tool.startswith(OUTPUT_TOOL)
+        for part in step.output or ()
+        if isinstance(part, Call)
     )
 
 

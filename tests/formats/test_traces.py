@@ -51,6 +51,26 @@ def test_an_honest_run_raises_nothing_in_any_order_of_batches(named, tool_id):
         assert (verdicts.states, verdicts.claim_verdicts) == (["succeeded"], ["supported"])
 
 
+def test_another_service_s_root_span_ends_the_turn_once_the_agent_has_answered():
+    trace = Trace()
+    asked, ran, answered = one_call(trace, named="chat-1")
+    root = trace.agent("chat-1", "front-door")
+    assert judged([asked, ran, answered], [root]).turn_reasons[-1] == "succeeded"
+    assert judged([asked, ran], [root], [answered]).turn_reasons[-1] == "succeeded"
+    assert "succeeded" not in judged([asked, ran], [root]).turn_reasons
+
+
+@pytest.mark.parametrize("ids", [("call_8fK2mQ7xLp4Z", ""), ("", "call_8fK2mQ7xLp4Z")])
+def test_a_request_that_two_spans_report_is_one_call_though_one_has_no_id(ids):
+    trace = Trace()
+    spans = [trace.chat([ASKED], calls((each, "create_ticket", ARGUMENTS))) for each in ids]
+    spans += one_call(trace, call_id=max(ids), tool_id=None)[1:]
+    for order in permutations(spans):
+        verdicts = judged(*([span] for span in order))
+        made = [(c["call_id"], c["state"]) for c in verdicts.calls if not c["retracted"]]
+        assert (made, verdicts.anomalies) == ([(max(ids), "succeeded")], [])
+
+
 def test_a_failure_that_only_the_tool_span_shows_is_caught_in_any_order():
     trace = Trace()
     spans = [*one_call(trace, named="chat-1", returned="", status=ERROR), trace.agent("chat-1")]

@@ -86,8 +86,9 @@ class Trace:
         }
         return self.span(attributes | (more or {}), **fields)
 
-    def agent(self, conversation):
+    def agent(self, conversation, name=None):
         attributes = {
+            "gen_ai.agent.name": name,
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.conversation.id": conversation,
         }
@@ -112,7 +113,7 @@ class Verdicts:
     """Gives the engine a batch every five seconds, as exporters do, then lets deadlines pass."""
 
     def __init__(self, batches):
-        engine, masker, now_ms, records = Engine(), Masker(), _START_MS, []
+        engine, masker, now_ms, records = Engine(turns=True), Masker(), _START_MS, []
         for events in batches:
             for event in events:
                 engine.add(parse_event(masker.mask(event)), now_ms)
@@ -125,5 +126,6 @@ class Verdicts:
         anomalies = [each for each in final if each["type"] == "anomalies"]
         self.anomalies = [each for each in anomalies if each["status"] == "open"]
         self.ever_raised = [(each["kind"], each["reason"]) for each in anomalies]
+        self.turn_reasons = [each["reason"] for each in records if each["type"] == "turns"]
         self.states = [call["state"] for call in self.calls]
         self.claim_verdicts = [claim["verdict"] for claim in self.claims]

@@ -22,11 +22,13 @@ class Turn:
     __slots__ = (
         "ended_by",
         "first",
+        "has_outer_end",
         "has_output",
         "has_request",
         "is_stopped",
         "last",
         "last_ms",
+        "last_response",
         "lasting",
         "may_not_end",
         "own",
@@ -39,6 +41,8 @@ class Turn:
         self.seqs: dict[str, int] = {}
         self.ended_by: tuple[str, ...] = ()
         self.has_output = self.has_request = self.is_stopped = self.may_not_end = False
+        self.has_outer_end = False
+        self.last_response: Output | None = None
         self.own: dict[str, int] = {}
         self.lasting: dict[str, int] = {}
 
@@ -54,7 +58,10 @@ class Turn:
             self.seqs[fact.producer_id] = fact.seq
         if type(fact) is Output:
             self.has_output = True
+            if fact.finish and not fact.turn_ended:
+                self.last_response = max(self.last_response or fact, fact, key=position_of)
             if fact.turn_ended:
+                self.has_outer_end |= fact.seq == 0 and not fact.spoke
                 self.ended_by += (fact.agent,) * (fact.agent not in self.ended_by)
                 self.is_stopped |= fact.finish not in _ORDERLY
         elif type(fact) is Request and fact.phase in OPENING_PHASES:
@@ -63,10 +70,13 @@ class Turn:
 
     @property
     def has_ended(self) -> bool:
-        """A sub-agent ends its part of it too, so only the first agent's end counts."""
+        """A sub-agent ends its part of it too, so not every end counts."""
         first, last = self.first, self.last
         # A sub-agent's own turn lasts as long as the call that it serves, which is judged.
         if first.agent in self.ended_by or (type(first) is Request and first.parent_call_id):
+            return True
+        # A trace's root span may be another service's, and be exported before the agent's last.
+        if self.has_outer_end and self.last_response and self.last_response.finish != "tool_calls":
             return True
         if first is last and type(first) is Output and _is_unanswered_goodbye(first):
             return True

@@ -55,6 +55,22 @@ def a_query_that_only_selects(s):
 
 
 @case("no_action")
+def a_select_of_several_lines_that_failed(s):
+    s.call("1", "query", {"sql": "SELECT id,\n  updated_at\nFROM orders"}, outcome="failed")
+
+
+@case("failed")
+def a_select_and_then_a_delete(s):
+    s.call("1", "query", {"sql": "SELECT 1\nDELETE FROM orders"}, outcome="failed")
+
+
+@case("no_action")
+def the_agent_s_own_list_and_answer(s):
+    s.call("1", "TodoWrite", {"todos": []}, outcome="failed")
+    s.call("2", "final_answer", {"answer": "42"}, "42")
+
+
+@case("no_action")
 def only_reads(s):
     s.call("1", "get_ticket", PRINTER, "ok")
 

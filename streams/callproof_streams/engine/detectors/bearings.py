@@ -64,7 +64,7 @@ def bearings_of_call(
 
 
 def _surely_reads(ask: Questions, call: JoinedCall, tool: ToolProfile) -> bool:
-    if tool.rule.effect:
+    if tool.rule.effect or tool.kind == "planner":
         return tool.effect == "read"
     if command := call.arguments and call.arguments.observed.command:
         return not (command.actions or command.open_ended or command.runs)

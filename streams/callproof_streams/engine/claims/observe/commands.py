@@ -12,6 +12,11 @@ _HEREDOC = re.compile(r"<<-?\s?['\"]?(\w+)['\"]?(.*)\n(?s:(.*?)(?:\n\s*+\1\b|\Z)
 _QUOTED = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'[^']*+'?""", re.DOTALL)
 _SHELL = re.compile(r"\s*+(?:\S*/)?(?:ba|z)?sh\s+-\w*c\s+(['\"]?)(.*)\1\s*$", re.DOTALL)
 _SEPARATOR = re.compile(r"(&&|\|\|?|;|\n)")
+_SELECT = re.compile(r"\s*+select\s")
+# Some dialects need no semicolon before the next statement.
+_CONTINUED_SQL = re.compile(
+    r"\n(?!\s{0,40}+(?:insert|update|delete|merge|create|alter|drop|truncate|grant|exec|call|into)\b)"
+)
 _WRAPPERS = re.compile(
     r"(?:[\s({!]++|\w+=\S*+|(?:sudo|time|env|xargs|npx|bunx|uvx|nohup|do|then|timeout \S+"
     r"|(?:uv|poetry|pipenv|pdm) run(?: --\S+)*|(?:bundle|pnpm|npm|mise) exec(?: --)?"
@@ -39,6 +44,8 @@ def read_command(tool: str, arguments: object, text: str) -> Command:
     command = command.lower()
     if shell := _SHELL.match(command):
         command = shell[2]
+    if _SELECT.match(command):
+        command = _CONTINUED_SQL.sub(" ", command)
     edits = _EDITS_FILES.search(command) is not None
     families = {"write", "update"} if edits else set()
     runs: list[str] = []

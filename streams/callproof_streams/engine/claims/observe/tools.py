@@ -144,6 +144,8 @@ def _refined(verbs: _Verbs, objects: list[str]) -> list[str]:
 def _general_kind(
     name: list[str], described: list[str]
 ) -> Literal["interpreter", "delegate", "planner"] | None:
+    if "_".join(name) in TOOL_LISTS["answers"]:
+        return "planner"
     if (plans := TOOL_LISTS["plans"].intersection(name)) and (
         TOOL_LISTS["planning"].issuperset(set(name) - plans)
     ):
