@@ -17,9 +17,15 @@ UNITS = (
     *("name: token\n", "Authorization: ", "bearer ", "?sig=", "phone 1", "card 1 ", "DE89 "),
     *("sk-", "hf_a", "SG.a.", "eyJaaaaaaaa.", "-----BEGIN PRIVATE KEY-----", "[secret:"),
     *("insert into t (password) values ('", '{"token":', '["-a",', "비밀번호 "),
+    *("password a1b2c3d4", "a,password\n", "| pin | a1 |\n", "a  pw  ", "%3Dpassword", "&quot;"),
+    *("password: |\n a\n", "<key>pin</key>", "pwd=a('", " -u a", "login('", "a:b", "/token"),
+    *("kv put a ", "sms code ", "ssn a", "\x1b[1m", "password: a<", ";pwd={", '[["pw",1],'),
 )
 # Gets every family of patterns past its quick test.
-BAIT = " password -u a@b %40 PRIVATE KEY phone 123456789 DE8937040044 aaaaaaaaaaaaaaaaaaaa"
+BAIT = (
+    " password -u a@b %40 PRIVATE KEY phone 123456789 DE8937040044 aaaaaaaaaaaaaaaaaaaa"
+    " @tcp( 5432: echo login sig= sudo -S secret"
+)
 
 
 def seconds(masker: Masker, text: str) -> float:

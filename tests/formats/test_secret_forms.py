@@ -64,6 +64,49 @@ TEXTS = [
     f"PHPSESSID={X}",
     f'contraseña="{X}"',
     "It said " + json.dumps({"body": json.dumps({"a": json.dumps({"password": X})})}),
+    # After a user's name, or in a command that stores it.
+    f"sqlplus scott/{X}@orcl",
+    f"bob:{X}@tcp(db:3306)/shop",
+    f"db:5432:shop:bob:{X}",
+    f"twine upload -u bob -p {X}",
+    f"smtp.login('bob', '{X}')",
+    f"echo 'bob:{X}' | chpasswd",
+    f"kubectl create secret generic db --from-literal=url={X}",
+    f"vault kv put secret/shop db={X}",
+    f"SET PASSWORD FOR 'bob'@'%' = '{X}'",
+    f"https://example.com/reset-password/{X}{X}",
+    # Something stands between name and value.
+    f"password: |\n  first line\n  {X}\nuser: bob",
+    f"token:\n  {X}\n",
+    f"const apiKey: string = '{X}';",
+    f'String token = new String("{X}");',
+    f"token = os.getenv('API_KEY', '{X}')",
+    f"Server=db;Pwd={{a;{X}}}",
+    f"<key>Token</key><string>{X}</string>",
+    f'<param name="token">{X}</param>',
+    f"SetEnv DB_PASS {X}",
+    # Escaped.
+    f"next=token%3D{X}%26a",
+    f"&quot;token&quot;:&quot;{X}&quot;",
+    f"\x1b[1mToken:\x1b[0m {X}",
+    # In a column, too far down for its heading to be near.
+    *(
+        "\n".join([heading, *[row.format("a1")] * 20, row.format(X)])
+        for heading, row in (
+            ("user,password", '"Li, Bo",{}'),
+            ("user\tapi_key", "bob\t{}"),
+            ("| user | password |\n|---|---|", "| bob | {} |"),
+            (" id | token \n----+------", "  1 | {}"),
+            ("USER   SECRET", "bob    {}"),
+        )
+    ),
+    f"| User | bob |\n| API key | {X} |",
+    # In a sentence.
+    f"Your temporary password has been set to {X}",
+    f"Sign in with {X} as the password",
+    f"Here is the token:\n```\n{X}\n```",
+    f"mot de passe : {X}",
+    f"密码是{X}",
 ]
 VALUES = [
     {"command": ["mysql", "-u", "root", f"-p{X}"]},
@@ -76,6 +119,12 @@ VALUES = [
     {"smtpPass": X},
     {"key": X + X},
     {"_csrf": X},
+    {"recovery_codes": [X]},
+    {"op": "replace", "path": "/password", "value": X},
+    {"columns": ["user", "password"], "rows": [["bob", X]]},
+    [["id", "password"], [1, X]],
+    {"kind": "Secret", "data": {"url": X}},
+    {"name": "sid", "value": X, "httpOnly": True},
     {"vendor_key": X + X},
     f"token={X}".encode(),
     {"stdout": f"password: {X}".encode()},
@@ -108,6 +157,17 @@ def test_a_secret_in_a_value(value):
         ("4111.1111.1111.1111", "4111"),
         ("Pay DE89 3704 0044 0532 0130 00 today", "0532"),
         ("GB82WEST12345698765432", "12345698"),
+        ("de89 3704 0044 0532 0130 00", "0532"),
+        ("my bank account number is 000123456789", "123456789"),
+        ("Teléfono: 987654321", "654321"),
+        ("手机号13812345678", "12345678"),
+        ("090-1234-5678", "5678"),
+        ("06.12.34.56.78", "56.78"),
+        ("529.982.247-25", "982"),
+        ("11010519491231002X", "19491231"),
+        ("NI number QQ 12 34 56 C", "34 56"),
+        ("Your verification code is 482913", "482913"),
+        ("name,phone\nBo,4155550132", "0132"),
     ],
 )
 def test_a_personal_number(text, digits):
@@ -128,6 +188,13 @@ def test_a_personal_number(text, digits):
         "PASS src/login.test.ts\n12 passed",
         "I reset your password and sent a token to your inbox.",
         "Your gift card 7815826 has $1,200.50 on it, until 2027-01-07 15:00.",
+        "I reset the password for jsmith42 in commit 9be41d7c under INC0012345 and OPS-1234.",
+        "See OAuth2PasswordBearer and hash_password_v2 in src/auth2/password1.py",
+        "| Token | Purpose |\n|---|---|\n| borderMuted | A thin line |",
+        "suite,pass,fail\nlogin,120,0",
+        "ok  \texample.com/a/auth\t(cached)\nok  \texample.com/a/plan2\t(cached)",
+        '{"id":"toolu_01Pw9QzH4UUcwCsv","input":{"path":"a.go"}}',
+        "https://example.com/search?key=a%20b%3Dc",
     ],
 )
 def test_what_the_judge_needs_stays(text):

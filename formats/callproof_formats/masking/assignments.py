@@ -6,23 +6,31 @@ Each search is anchored at a name and reads a bounded way on, so the time is lin
 import re
 from collections.abc import Iterator
 
+from callproof_formats.masking.finders import Span
 from callproof_formats.masking.names import kind_of, kind_of_name
-
-Span = tuple[int, int, str]
-"""A value's start and end, and the kind of its mask."""
 
 ITEM_BREAK = "\x1f"
 """Stands between the items of a list that is searched as one command line."""
-NEXT_ARGUMENT = rf"""(?:[ \t{ITEM_BREAK}]{{1,8}}+|\\*+["'],[ ]?(?=\\*+["']))"""
+NEXT_ARGUMENT = rf"""(?:[ \t{ITEM_BREAK}]{{1,8}}+|\\*+["'],[ ]?(?=b?\\*+["']))"""
 
 _NAME = re.compile(
     r"(?:(?<![\w.-])|(?<=\\n))(?P<before>[A-Za-z]{2,12}+ (?=[A-Za-z]))?"
     r"(?P<name>-{0,2}[^\W\d][\w.-]{0,79}+)"
     r"""(?:(?P<assigned>(?:\\*+["'\]*`_]){0,4}+[ \t]{0,8}+"""
-    r"(?:=>|:=|[:=：])(?!//|:|=)(?:\*\*|__)?[ \t]{0,8}+)"
-    r"|(?P<tag>(?: [^<>]{0,80}+)?>(?:<!\[CDATA\[)?)"
-    rf"""|(?P<flag>(?=[\s{ITEM_BREAK}"'\\\]]|\(['"])))"""
+    r"(?:=>|[:?]=|[:=：]|(?<= )LIKE)(?!//|:|=)(?:\*\*|__|</\w{1,8}>)?[ \t]{0,8}+)"
+    r"|(?P<tag>(?: [^<>]{0,200}+)?>(?:<!\[CDATA\[)?)"
+    rf"""|(?P<flag>(?=[\s{ITEM_BREAK}"'\\\]]|\(['"]|</)))"""
 )
+_TYPE = re.compile(r"&?[A-Za-z][\w.<>\[\]?| ]{1,40}?[ ]=[ ](?=[bruf]?[\"'`])")
+_BELOW = re.compile(r"(?:[|>][+-]?[ \t]*+)?\r?\n([ \t]{1,40}+)(?=\S)(?!- |[\w\"'.-]++:(?:\s|$))")
+_ELEMENT_APART = re.compile(
+    r"(?::?</(?:key|name|t[dh]|dt)>\s{0,40}+<(?:string|value|td|dd)>|[\"']>)([^<>]{1,2000}+)</"
+    r"|\"\r\n\r\n([^\r\n]++)",
+    re.IGNORECASE,
+)
+_VARIABLE = re.compile(r"[A-Z_]{1,80}|[a-z_.-]{1,80}")
+_LETTERS_AND_DIGITS = re.compile(r"(?=[^\W\d_]++\d)[^\W_]{6,}+")
+_WRAPPER = re.compile(r"(?:new )?[\w.:]{1,60}+\((?=[bruf]?[\"'])")
 _NEXT_ARGUMENT = re.compile(rf"{NEXT_ARGUMENT}|\(")
 _OPENING = re.compile(r"""[bruf]{0,2}(\\*+)("{3}|'{3}|["'`“])|(\*\*)""")
 _BARE = re.compile(rf"""(?:[^\s"'\\{ITEM_BREAK}]++|\\(?![nrt"'\\])|["'](?=[\w!@#$%^&*]))*+""")
@@ -30,7 +38,7 @@ _REST_OF_LINE = re.compile(rf"""(?:[^\r\n"'\\{ITEM_BREAK}]|'(?=\w)){{0,200}}+"""
 _WORDS_ALONE = re.compile(r"[^\s/]++(?: [^\s/=-][^\s/=]*+){1,6}")
 _SCHEME = re.compile(r"(?:bearer|basic|token|apikey|api-key|bot|key|ssws|splunk) ", re.IGNORECASE)
 _VALUE_APART = re.compile(
-    r"""(?:[^\w\r\n]|\\n|\n){1,40}+(?:value|val|text)\\*+["']?[ \t]?[:=>][ \t]{0,8}+"""
+    r"""(?:[^\w\r\n]|\\n|\n){1,40}+(?:value|val|text|default)\\*+["']?[ \t]?[:=>][ \t]{0,8}+"""
     r"""|[^"'\n]{0,40}+\\*+["']\)?\.(?:fill|type|send_?keys)\(""",
     re.IGNORECASE,
 )
@@ -41,7 +49,7 @@ _PROGRAMS = frozenset(
     "python python3 pytest node npm npx yarn pnpm go cargo make uv psql mysql docker git curl "  # noqa: SIM905
     "bash sh java mvn bundle gh aws kubectl terraform".split()
 )
-_INTRODUCED = re.compile(r"(?:\bENV|\bset|\bsetx|\blogin \S{1,80}|\n|^)[ \t]{0,8}$")
+_INTRODUCED = re.compile(r"(?:\bENV|\bset(?: \S{1,80}:)?|\bsetx|\blogin \S{1,80}|\n|^)[ \t]{0,8}$")
 _MAX_VALUE = 8192
 _LONGEST_UNMASKED = 512
 
@@ -66,7 +74,7 @@ def named_values(text: str) -> Iterator[Span]:
         if span and (kind := kind or kind_of(label, value) or kind_of(name, value)):
             yield (*span, kind)
             position = span[1]
-        else:
+        elif found["flag"] is None or not before:
             position = found.end("name")
 
 
@@ -75,20 +83,49 @@ def _value_of(text: str, found: re.Match[str]) -> tuple[int, int] | None:
     # A test runner's word, or a verb.
     sign = found["assigned"] or ""
     is_verb = name == "PASS" or not sign or (sign.endswith(" ") and found["before"])
-    if name.lower() == "pass" and "=" not in sign and is_verb:
+    if name.lower() == "pass" and "=" not in sign and is_verb and not found["tag"]:
         return None
     is_secret = kind_of_name(name) in ("secret", "maybe") or name.lower() == "key"
     if found["assigned"] is not None:
-        return _value_at(text, found.end(), found) if is_secret else _number_at(text, found.end())
+        return _assigned(text, found) if is_secret else _number_at(text, found.end())
     if not is_secret:
         return _number_at(text, found.end()) if found["tag"] is not None else None
+    if element := _ELEMENT_APART.match(text, found.end("name")):
+        return element.span(element.lastindex or 0)
     if apart := _VALUE_APART.match(text, found.end("name")):
         return _value_at(text, apart.end())
     if found["tag"] is not None:
-        end = text.find("<", found.end(), found.end() + _MAX_VALUE)
-        is_element = text[start - 1 : start] in ("<", ":") and text.startswith("</", end)
+        closing = "]]>" if found["tag"].endswith("[") else "</"
+        end = text.find(closing[0], found.end(), found.end() + _MAX_VALUE)
+        is_element = text[start - 1 : start] in ("<", ":") and text.startswith(closing, end)
         return (found.end(), end) if is_element and text[found.end() : end].strip() else None
     return _argument_after(text, found)
+
+
+def _assigned(text: str, found: re.Match[str]) -> tuple[int, int] | None:
+    start = found.end()
+    if ":" in found["assigned"]:
+        if typed := _TYPE.match(text, start):
+            return _value_at(text, typed.end())
+        if below := _BELOW.match(text, start):
+            return _lines_below(text, below)
+    elif text[found.start("name") - 1] == ";" and text.startswith("{", start):
+        # In a connection string, braces are quotes.
+        end = text.find("}", start, start + _MAX_VALUE)
+        return (start + 1, end) if end > 0 else None
+    if wrapper := _WRAPPER.match(text, start):
+        span = _value_at(text, wrapper.end())
+        # `getenv("API_KEY", "x")` only names it again.
+        is_name = span and _VARIABLE.fullmatch(text, *span) and kind_of_name(text[slice(*span)])
+        return None if is_name else span
+    return _value_at(text, start, found)
+
+
+def _lines_below(text: str, below: re.Match[str]) -> tuple[int, int] | None:
+    """YAML's block, or one word that stands alone on the next line."""
+    lines = rf"[^\r\n]*+(?:\r?\n{below[1]}[^\r\n]*+)*+" if below[0][0] in "|>" else r"[^\s(]++$"
+    found = re.compile(lines, re.MULTILINE).match(text, below.end())
+    return found.span() if found and not found[0].endswith(":") else None
 
 
 def _argument_after(text: str, found: re.Match[str]) -> tuple[int, int] | None:
@@ -105,7 +142,8 @@ def _argument_after(text: str, found: re.Match[str]) -> tuple[int, int] | None:
         # A pair, or a call such as `fill("#password", "x")`, and not a list of names.
         return span if re.match(r"""\\*["'] ?[)\]]""", text[span[1] : span[1] + 12]) else None
     is_setting = _INTRODUCED.search(text, max(0, start - 100), start) and not value.isalpha()
-    return span if is_quoted or (is_setting and ITEM_BREAK not in gap[0]) else None
+    is_telling = not name.isalpha() and _LETTERS_AND_DIGITS.fullmatch(value)
+    return span if is_quoted or ((is_setting or is_telling) and ITEM_BREAK not in gap[0]) else None
 
 
 def _value_at(text: str, start: int, found: re.Match[str] | None = None) -> tuple[int, int] | None:

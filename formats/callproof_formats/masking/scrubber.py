@@ -1,38 +1,38 @@
 """Replaces secrets and personal data in text and JSON with masks."""
 
+import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
-from itertools import cycle
+from functools import lru_cache
+from itertools import islice
 from typing import Any
+from urllib.parse import unquote
 
-from callproof_formats.masking.assignments import ITEM_BREAK, named_values
+from callproof_formats.masking.assignments import ITEM_BREAK
 from callproof_formats.masking.content import NOT_JSON, encode, parse
+from callproof_formats.masking.families import FAMILIES, SELF_CONTAINED, Family, has_telling_name
+from callproof_formats.masking.finders import Span
 from callproof_formats.masking.names import kind_of, kind_of_name
-from callproof_formats.masking.patterns import (
-    FAMILIES,
-    MASK,
-    SELF_CONTAINED,
-    Family,
-    Rule,
-    digits_of,
-    has_telling_name,
-)
+from callproof_formats.masking.personal import digits_of
+from callproof_formats.masking.tables import kind_in_column
 
+_MASK = re.compile(r"\[[a-z_]+:[0-9a-f]{6,32}\]")
 _MASK_DIGITS = 6
 _SHORTEST_CARD = 10**13
 _LONGEST_KEY = 100
+_MAX_LABELS = 32
 # `{"name": "DB_PASSWORD", "value": ...}`, or a browser that fills a password field.
 _LABEL_KEYS = frozenset(
     "name key field label header selector element locator target placeholder id type variable "  # noqa: SIM905
-    "parameterkey".split()
+    "css xpath question".split()
 )
-_VALUE_KEYS = frozenset(("value", "val", "text", "new_value", "input", "keys", "parametervalue"))
-_SQL_INSERT = re.compile(
-    r"(?i)\binsert into \S{1,80} ?\(([^()]{1,500})\)\s{0,8}values((?:[^';]|'[^']{0,500}+'){1,2000})"
-)
-_SQL_VALUE = re.compile(r"'([^']*)'|[^\s,()]+")
+_IS_VALUE_KEY = re.compile(r"(?i).*values?|val|v|default").fullmatch
+_IS_RANDOM_ID = re.compile(r"(?=[\w-]{16,}+$)(?:\D*+\d){3}").match
+_TYPED_KEYS = frozenset(("text", "input", "keys", "answer"))
+_COLUMN_KEYS = ("columns", "headers", "header", "fields", "cols", "column_names")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+_ESCAPED = re.compile(r"%(?:2[027]|3[adAD])|&(?:quot|lt|apos|#\w{2,3});|\x1b\[")
 
 
 class Scrubber:
@@ -66,39 +66,31 @@ class Scrubber:
         return text
 
     def _prose(self, text: str, suspects: Sequence[Family]) -> str:
-        for is_suspect, rules in suspects:
+        if _ESCAPED.search(text) and has_telling_name(text):
+            return "\n".join(map(self._unescaped, self._as_written(text, suspects).split("\n")))
+        return self._as_written(text, suspects)
+
+    def _unescaped(self, line: str) -> str:
+        """A line keeps its escapes and colours unless they hide something."""
+        if not _ESCAPED.search(line):
+            return line
+        plain = html.unescape(unquote(_COLOUR.sub("", line)))
+        return line if (masked := self._as_written(plain, FAMILIES)) == plain else masked
+
+    def _as_written(self, text: str, suspects: Sequence[Family]) -> str:
+        for is_suspect, finders in suspects:
             if is_suspect(text):
-                if is_suspect is has_telling_name:
-                    text = self._named(_SQL_INSERT.sub(self._inserted, text))
-                for rule in rules:
-                    text = rule.pattern.sub(partial(self._replace, rule), text)
+                for find in finders:
+                    text = self._masked_at(text, find(text))
         return text
 
-    def _named(self, text: str) -> str:
+    def _masked_at(self, text: str, spans: Iterator[Span]) -> str:
         pieces, position = [], 0
-        for start, end, kind in named_values(text):
-            if not (
-                text[start - 1 : start] == ":" and MASK.search(text, max(0, start - 14), end + 1)
-            ):
+        for start, end, kind in spans:
+            if not _is_in_mask(text, start):
                 pieces += [text[position:start], self._mask(kind, text[start:end])]
                 position = end
-        return "".join([*pieces, text[position:]])
-
-    def _inserted(self, match: re.Match[str]) -> str:
-        columns = cycle(match[1].split(","))
-
-        def masked(value: re.Match[str]) -> str:
-            kind = kind_of(next(columns), value[1] or "")
-            return f"'{self._mask(kind, value[1])}'" if kind and value[1] else value[0]
-
-        return match.string[match.start() : match.start(2)] + _SQL_VALUE.sub(masked, match[2])
-
-    def _replace(self, rule: Rule, match: re.Match[str]) -> str:
-        start, end = match.span(match.lastindex or 0)
-        text = match.string
-        if not rule.accepts(found := text[start:end]):
-            return match[0]
-        return text[match.start() : start] + self._mask(rule.kind, found) + text[end : match.end()]
+        return "".join([*pieces, text[position:]]) if pieces else text
 
     def _value(self, value: Any, suspects: Sequence[Family]) -> Any:
         kind = type(value)
@@ -117,11 +109,13 @@ class Scrubber:
 
     def _list(self, items: list[Any], suspects: Sequence[Family]) -> list[Any]:
         """Strings may be a header and its value, or a command's arguments."""
+        if len(items) > 1 and type(items[0]) is list and not _is_named_pair(items[0]):
+            items = [items[0], *self._rows(items[0], items[1:])]
         if len(items) < 2 or not all(
             type(each) is str and ITEM_BREAK not in each for each in items
         ):
             return [self._value(item, suspects) for item in items]
-        if len(items) == 2 and (kind := kind_of(*items)) and " " not in items[0]:
+        if _is_named_pair(items) and (kind := kind_of(*items)):
             return [items[0], self._mask(kind, items[1])]
         if any(each.startswith("-") for each in items):
             joined = self._prose(ITEM_BREAK.join(items), FAMILIES).split(ITEM_BREAK)
@@ -130,17 +124,38 @@ class Scrubber:
 
     def _object(self, fields: dict[str, Any], suspects: Sequence[Family]) -> dict[str, Any]:
         masked = {}
+        columns = next((fields[key] for key in _COLUMN_KEYS if key in fields), None)
+        # Kubernetes's secrets, and a browser's cookies.
+        holds_secret = fields.get("kind") == "Secret" or "httpOnly" in fields
         for key, item in fields.items():
+            if type(columns) is list and type(item) is list and item is not columns:
+                item = self._rows(columns, item)
             name, kind = self._key(key) if len(key) < _LONGEST_KEY else self._read_key(key)
             if kind is not None:
                 # `"pass": 12` counts tests.
                 kind = (
                     None if key == "pass" and type(item) is int else kind_of(key, str(item)[:200])
                 )
-            elif key.lower() in _VALUE_KEYS:
-                kind = _kind_by_label(fields, str(item)[:200])
+            elif holds_secret and key in ("data", "stringData", "value"):
+                kind = "secret"
+            if not kind and (key.lower() in _TYPED_KEYS or _IS_VALUE_KEY(key[-_LONGEST_KEY:])):
+                kind = _kind_by_label(fields, key, item)
             masked[name] = self._whole(kind, item) if kind else self._value(item, suspects)
         return masked
+
+    def _rows(self, columns: list[Any], rows: list[Any]) -> list[Any]:
+        names: list[Any] = [each.get("name") if type(each) is dict else each for each in columns]
+        if not all(type(name) is str and len(name) < _LONGEST_KEY for name in names):
+            return rows
+
+        def cell(name: str, value: Any) -> Any:
+            kind = kind_of_name(name) and kind_in_column(name, str(value)[:200])
+            return self._whole(kind, value) if kind else value
+
+        return [
+            [*map(cell, names, row)] if type(row) is list and len(row) == len(names) else row
+            for row in rows
+        ]
 
     def _read_key(self, key: str) -> tuple[str, str | None]:
         return self._prose(key, FAMILIES), kind_of_name(key[-_LONGEST_KEY:])
@@ -155,14 +170,31 @@ class Scrubber:
         return self._mask(kind, str(value))
 
     def _mask(self, kind: str, value: str) -> str:
-        if not value or MASK.fullmatch(value):
+        if not value or _MASK.fullmatch(value):
             return value
         return f"[{kind}:{self._digest(_spelling(kind, value).encode())[:_MASK_DIGITS]}]"
 
 
-def _kind_by_label(fields: dict[str, Any], value: str) -> str | None:
+def _is_in_mask(text: str, at: int) -> bool:
+    opening = text.rfind("[", max(0, at - 14), at)
+    return opening >= 0 and (mask := _MASK.match(text, opening)) is not None and mask.end() > at
+
+
+def _is_named_pair(items: list[Any]) -> bool:
+    name = items[0] if len(items) == 2 else None
+    return type(name) is str and " " not in name and kind_of_name(name[-_LONGEST_KEY:]) is not None
+
+
+def _kind_by_label(fields: dict[str, Any], key: str, item: Any) -> str | None:
+    """Any one word beside a `value` may name it."""
+    value, is_value = str(item)[:200], type(item) in (str, list) and key.lower() not in _TYPED_KEYS
     labels = [
-        each for key, each in fields.items() if key.lower() in _LABEL_KEYS and type(each) is str
+        each
+        for other, each in islice(fields.items(), _MAX_LABELS)
+        if type(each) is str
+        and other != key
+        and not _IS_RANDOM_ID(each)
+        and (other.lower() in _LABEL_KEYS or (is_value and " " not in each))
     ]
     # In "Password field" and `input[type=password]`, one word is the name.
     names = [name for label in labels for name in (label, *re.findall(r"[\w-]+", label[:200]))]

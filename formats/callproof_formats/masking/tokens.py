@@ -33,5 +33,5 @@ _AFTER_PREFIX = (
 TOKEN = "|".join([f"(?:{'|'.join(map(re.escape, _PREFIXES))}){_AFTER_PREFIX}", *_SHAPES])
 WEBHOOK = (
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord\.com/api/webhooks"
-    r"|webhook\.office\.com/webhookb2)/([\w/@-]{20,}+)"
+    r"|webhook\.office\.com/webhookb2)/([\w/@-]{20,}+)|/bot(\d{8,12}:[\w-]{30,}+)"
 )
