@@ -9,6 +9,8 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -17,6 +19,7 @@ import callproof
 from callproof._core.ledgers import MAX_REMEMBERED_BYTES
 from callproof_formats.arguments import schema_problem
 from callproof_formats.masking.copying import MAX_CHARS, snapshot
+from tests.support.waiting import wait_for
 
 
 @callproof.tool
@@ -83,6 +86,51 @@ def test_a_pool_runs_each_tool_in_the_turn_that_submitted_it(evidence):
             with callproof.conversation(name).turn():
                 pool.submit(refund_order, name).result()
     assert owners(evidence) == {"ann": "ann", "bob": "bob"}
+
+
+def test_a_worker_that_one_turn_started_does_not_give_it_the_next_customers_call(evidence):
+    async def work(queue):
+        while True:
+            refund_order(await queue.get())
+            queue.task_done()
+
+    async def serve():
+        queue, worker = asyncio.Queue(), None
+        for name in "ab":
+            async with callproof.conversation(name).turn("Refund me") as turn:
+                worker = worker or asyncio.create_task(work(queue))
+                await queue.put(name)
+                await queue.join()
+                turn.output("I refunded the order.")
+
+    asyncio.run(serve())
+    first, second = (each for each in evidence.events if each["type"] == "execution-end")
+    assert first["conversation_id"] == "a"
+    assert (second["conversation_id"] in ("a", "b"), second["result"]) == (False, None)
+    assert not evidence.anomalies
+
+
+def test_work_that_a_turn_leaves_running_stays_its_own(evidence):
+    async def refund_later():
+        refund_order("a")
+
+    async def serve():
+        with callproof.conversation("a").turn():
+            refund_order("at once")
+            task = asyncio.create_task(refund_later())
+        with callproof.conversation("b").turn():
+            await task
+
+    asyncio.run(serve())
+    assert owners(evidence) == {"at once": "a", "a": "a"}
+
+
+def test_a_turn_that_is_left_out_of_order_does_not_come_back(evidence):
+    turns = [callproof.conversation(name).turn().__enter__() for name in "ab"]
+    for turn in turns:
+        turn.__exit__(None, None, None)
+    refund_order("later")
+    assert owners(evidence)["later"] not in ("a", "b")
 
 
 def test_a_call_of_an_unknown_turn_is_nobodys_and_accuses_nobody(evidence):
@@ -177,6 +225,11 @@ def test_copying_is_bounded_by_what_is_kept():
         ("send_email", ValueError("no"), "failed"),
         ("send_email", httpx.Response(500), "failed"),
         ("send_email", httpx.Response(201), "succeeded"),
+        ("send_email", (False, "no such user"), "failed"),
+        ("send_email", (None, ValueError("no")), "failed"),
+        ("send_email", ("m-1", None), "succeeded"),
+        ("is_in_stock", (False, 0), "succeeded"),
+        ("send_email", SimpleNamespace(ok=False), "failed"),
         ("run_backup", subprocess.CompletedProcess([], 2), "failed"),
     ],
 )
@@ -197,6 +250,20 @@ def test_a_future_and_a_generator_end_when_their_work_does(evidence):
     with pytest.raises(PermissionError):
         list(items)
     assert {call["state"] for call in evidence.calls} == {"failed"}
+
+
+def test_other_unfinished_results_end_with_their_work(evidence):
+    outer, inner = Future(), Future()
+    callproof.tool(name="send_email")(lambda: outer)()
+    outer.set_result(inner)
+    rows = callproof.tool(name="import_rows")(lambda: map(int, "1x"))()
+    assert {call["state"] for call in evidence.calls} == {"running"}
+    inner.set_result(False)
+    with pytest.raises(ValueError, match="invalid literal"):
+        list(rows)
+    with ThreadPool(1) as pool:
+        callproof.tool(name="run_backup")(pool.apply_async)(int, ["x"])
+        wait_for(lambda: [call["state"] for call in evidence.calls] == ["failed"] * 3, "the ends")
 
 
 def test_a_turn_left_by_an_exception_has_broken_off(evidence):

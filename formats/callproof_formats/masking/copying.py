@@ -102,6 +102,8 @@ class _Copier:
 def _members_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
+    if isinstance(value, BaseException):
+        return {"error": f"{type(value).__name__}: {value}"}
     if isinstance(value, type):
         return None
     if hasattr(value, "model_dump"):

@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import sys
+import threading
 from collections.abc import AsyncGenerator, Generator
 from concurrent.futures import Future
 from typing import Any
@@ -18,6 +20,12 @@ def follow(execution: Execution, result: object) -> object:
     if isinstance(result, Future | asyncio.Future):
         result.add_done_callback(lambda future: _end_with(execution, future))
         return result
+    if (pools := sys.modules.get("multiprocessing.pool")) and isinstance(result, pools.AsyncResult):
+        # It takes no callback once it is made.
+        threading.Thread(target=_wait_for, args=(execution, result), daemon=True).start()
+        return result
+    if isinstance(result, map):
+        return _items(execution, (item for item in result))
     if inspect.isgenerator(result):
         return _items(execution, result)
     return _async_items(execution, result) if inspect.isasyncgen(result) else None
@@ -26,9 +34,21 @@ def follow(execution: Execution, result: object) -> object:
 @never_raises
 def _end_with(execution: Execution, future: "Future[Any] | asyncio.Future[Any]") -> None:
     error = asyncio.CancelledError() if future.cancelled() else future.exception()
+    if error is None and isinstance(future.result(), Future | asyncio.Future):
+        follow(execution, future.result())
+        return
     if error is None:
         execution.succeed(future.result())
     execution.__exit__(None, error, None)
+
+
+def _wait_for(execution: Execution, pending: Any) -> None:
+    future: Future[Any] = Future()
+    try:
+        future.set_result(pending.get())
+    except Exception as error:
+        future.set_exception(error)
+    _end_with(execution, future)
 
 
 def _items(execution: Execution, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:

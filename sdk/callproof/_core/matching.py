@@ -7,7 +7,7 @@ from callproof._core import process, recorder
 from callproof._core.declarations import Declaration
 from callproof._core.implicit import turn_for_execution
 from callproof._core.safety import never_raises
-from callproof._core.scope import current_place, turn_at
+from callproof._core.scope import current_block, may_serve_others, turn_at
 from callproof._core.state import CLOSING_PHASES, Attempt, CallState, Ledger, TurnState, lock
 from callproof_formats.masking.content import NOT_JSON, Content, encode, parse
 from callproof_formats.masking.copying import snapshot
@@ -37,18 +37,21 @@ def find_attempt(
     turn: TurnState | None = None,
 ) -> tuple[Attempt, bool]:
     """The attempt, and whether it is new: another layer may have started it already."""
-    inside = current_place()
+    block = current_block()
+    inside = block.place if block else None
     outer = inside if isinstance(inside, Attempt) else None
     anywhere: list[CallState] = []
     with lock:
         if outer and _is_layer_of(outer, tool, arguments, source, call_id):
             call: CallState | None = outer.call
         else:
+            is_stale = turn is None and block is not None and may_serve_others(block)
             turn = turn or turn_at(inside)
             if turn is None and inside:
                 turn = turn_for_execution(None, tool, arguments)
             call = _requested(turn, tool, arguments, source, call_id, is_nested=bool(outer))
-            if call is None and inside is None:
+            if call is None and (inside is None or is_stale):
+                turn = None if is_stale else turn
                 anywhere = _requested_anywhere(tool, arguments, source, call_id)
                 call = anywhere[0] if len(anywhere) == 1 else None
         if call is None:

@@ -12,6 +12,11 @@ _PLAIN = frozenset((dict, str, list, int, float, tuple, type(None)))
 
 def failure_in(tool: str, result: object) -> tuple[Outcome | None, BaseException] | None:
     """The outcome, unless the error decides it, and the error."""
+    if type(result) is tuple and len(result) == 2:
+        first, second = result
+        if first is None and isinstance(second, BaseException):
+            return None, second
+        return failure_in(tool, False) if first is False else None
     if type(result) in _PLAIN or isinstance(result, Mapping):
         return None
     if isinstance(result, BaseException):
@@ -25,6 +30,8 @@ def failure_in(tool: str, result: object) -> tuple[Outcome | None, BaseException
         outcome, category, retryable = read_failure((), status) or UNEXPLAINED
         message = f"HTTP {int(status)}"
         return outcome, ToolError(message, category=category, code=int(status), retryable=retryable)
+    if any(getattr(result, flag, None) is False for flag in ("ok", "success")) and _writes(tool):
+        return None, ToolError("Its result says that it did not succeed")
     return None
 
 

@@ -40,6 +40,8 @@ class Block:
     has_rivals: bool = False
     """Another generator's block was open in that context too."""
     is_open: bool = True
+    callers: set[object] | None = None
+    """The threads and tasks that have run a tool directly in it."""
 
 
 _block: ContextVar[Block | None] = ContextVar("callproof_block", default=None)
@@ -68,7 +70,9 @@ def leave(handle: object) -> None:
     if block is None or block.handle is not handle:
         left = (each for each in list(_in_generators.values()) if each.handle is handle)
         block = next(left, None)
-    if block and held is block:
+    if block is None:
+        _unlink(held, handle)
+    elif held is block:
         _block.set(block.replaced)
     if block and (generator := block.generator):
         block.is_open, block.generator = False, None
@@ -76,6 +80,30 @@ def leave(handle: object) -> None:
             _in_generators[generator] = block.outer
         else:
             _in_generators.pop(generator, None)
+
+
+def _unlink(inner: Block | None, handle: object) -> None:
+    """A block that is left before one inside it must not come back when that one is."""
+    while inner and (outer := inner.replaced):
+        if outer.handle is handle:
+            inner.replaced = outer.replaced
+            return
+        inner = outer
+
+
+def may_serve_others(block: Block) -> bool:
+    """Whether a task goes on running tools after its turn, as a queue's worker does.
+
+    One that was started inside a turn keeps that turn's context, whoever its later work is for.
+    """
+    if not isinstance(turn := block.place, TurnState):
+        return False
+    caller, callers = _runner(), block.callers or set()
+    is_back = caller in callers
+    callers.add(caller)
+    block.callers = callers
+    others = turn.ledger.runtime.open_turns
+    return is_back and turn.has_ended and any(each.ledger is not turn.ledger for each in others)
 
 
 def current_block() -> Block | None:
