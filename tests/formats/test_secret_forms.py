@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections import namedtuple
 
 import pytest
 
@@ -120,6 +121,7 @@ VALUES = [
     {"key": X + X},
     {"_csrf": X},
     {"recovery_codes": [X]},
+    namedtuple("Row", "id user password")(1, "bob", X),
     {"op": "replace", "path": "/password", "value": X},
     {"columns": ["user", "password"], "rows": [["bob", X]]},
     [["id", "password"], [1, X]],

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 from types import SimpleNamespace
@@ -215,6 +216,19 @@ def test_copying_is_bounded_by_what_is_kept():
     assert json.loads(snapshot(parent))["children"][0] == {"parent": "<cycle>"}
     assert len(snapshot(doubled)) < MAX_CHARS
     assert len(snapshot([[["word " * 800] * 32] * 32] * 32)) < 2 * MAX_CHARS
+
+
+@pytest.mark.parametrize("hold", [deque, lambda items: SimpleNamespace(items=items)])
+def test_a_container_is_not_printed_whole(hold):
+    printed = []
+
+    class Item:
+        def __repr__(self):
+            printed.append(self)
+            return "x" * 10_000
+
+    snapshot(hold([Item()] * 1000))
+    assert 0 < len(printed) < 200
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Takes a copy of a tool's arguments or result, at a cost bounded by what can be kept."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections import UserList, deque
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -13,6 +15,7 @@ _MAX_VALUES = 50_000
 _MAX_DEPTH = 64
 _SCALARS = frozenset((int, float, bool, type(None)))
 _SMALL_VALUES = 200
+_LISTS = (list, tuple, set, frozenset, deque, UserList, KeysView, ValuesView, ItemsView)
 
 
 def snapshot(value: object) -> Content | None:
@@ -82,7 +85,7 @@ class _Copier:
             self._ancestors.discard(id(value))
 
     def _copy_parts(self, value: Any, depth: int) -> object:
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, _LISTS) and not hasattr(type(value), "_asdict"):
             items: list[object] = []
             for item in value:
                 if self._values < 0 or self._chars < 0:
@@ -106,6 +109,11 @@ def _members_of(value: Any) -> Mapping[Any, Any] | None:
         return {"error": f"{type(value).__name__}: {value}"}
     if isinstance(value, type):
         return None
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if hasattr(type(value), "_asdict"):
+        # A row's names say which of its values to mask.
+        return dict(value._asdict())
     if hasattr(value, "model_dump"):
         try:
             dumped = value.model_dump(by_alias=True)
