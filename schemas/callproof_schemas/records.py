@@ -304,6 +304,7 @@ class CallRecord(TypedDict):
     operation_id: str | None
     event_ids: list[str]
     retracted: bool
+    in_doubt: bool
 
 
 Verdict = Literal["verified", "supported", "unsupported", "not_checkable", "unrecognized"]

@@ -236,9 +236,12 @@ def test_the_first_state_format_opens_whole():
     engine.add(recap.answer("I created the ticket."), recap.now_ms)
     # Only records that have gained fields come again, and its open call still has its deadline.
     records = engine.advance(START_MS + 61_000)
-    assert sorted((r["conversation_id"], r["type"], r["reason"]) for r in records) == [
+    found = [(r["conversation_id"], r["type"], r.get("reason") or r["state"]) for r in records]
+    assert sorted(found) == [
         ("conversation-1", "anomalies", "deadline"),
         ("conversation-1", "anomalies", "verification_failed"),
+        ("conversation-1", "calls", "failed"),
+        ("conversation-1", "calls", "requested"),
         ("conversation-1", "claims", "verification_failed"),
         ("expired", "claims", "history_expired"),
     ]

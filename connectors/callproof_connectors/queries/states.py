@@ -27,7 +27,7 @@ _CALLS_IN_SCOPE = f"""
 """
 _CALLS = f"""
     SELECT request_id, call_id, tool, attempts, requested_at, ended_at, state, effect, anomalies,
-        has_critical, claimed_unverified
+        has_critical, in_doubt, claimed_unverified
     FROM calls LEFT JOIN (
         SELECT call AS id, arraySort(groupUniqArray(kind)) AS anomalies,
             max(severity = 'critical' AND kind != 'unsupported_claim') AS has_critical,
@@ -93,6 +93,7 @@ class Scope:
                     call["state"],
                     call["anomalies"],
                     has_critical=call["has_critical"],
+                    is_in_doubt=call["in_doubt"],
                     needs_verification=call["claimed_unverified"]
                     or self._policy.rule(call["tool"]).complete_on == "verification",
                 )

@@ -75,7 +75,12 @@ def first_of(reasons: Iterable[str]) -> str:
 
 
 def reason_of_call(
-    state: str, kinds: Collection[str], *, has_critical: bool, needs_verification: bool
+    state: str,
+    kinds: Collection[str],
+    *,
+    has_critical: bool,
+    is_in_doubt: bool,
+    needs_verification: bool,
 ) -> str:
     """By its own evidence. `kinds` are those of its open anomalies."""
     if state in _UNSTARTED and not _NEVER_STARTS.isdisjoint(kinds):
@@ -88,6 +93,8 @@ def reason_of_call(
         return "awaiting_verification"
     if state in ("succeeded", "verified") and has_critical:
         return "anomaly"
+    if is_in_doubt:
+        return "outcome_unknown"
     return _REASON_OF_STATE.get(state, "outcome_unknown")
 
 

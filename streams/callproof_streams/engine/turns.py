@@ -6,6 +6,7 @@ from callproof_streams.engine.calls.call import OPENING_PHASES
 from callproof_streams.engine.facts import End, Fact, Output, Request, position_of
 
 _ORDERLY = (None, "completed", "tool_calls")
+_MAY_HIDE_CALLS = ("unplaced_call", "unread_record")
 
 
 class Bearing(Struct, frozen=True, gc=False):
@@ -25,6 +26,7 @@ class Turn:
         "has_outer_end",
         "has_output",
         "has_request",
+        "is_blind",
         "is_stopped",
         "last",
         "last_ms",
@@ -41,7 +43,7 @@ class Turn:
         self.seqs: dict[str, int] = {}
         self.ended_by: tuple[str, ...] = ()
         self.has_output = self.has_request = self.is_stopped = self.may_not_end = False
-        self.has_outer_end = False
+        self.has_outer_end = self.is_blind = False
         self.last_response: Output | None = None
         self.own: dict[str, int] = {}
         self.lasting: dict[str, int] = {}
@@ -58,10 +60,11 @@ class Turn:
             self.seqs[fact.producer_id] = fact.seq
         if type(fact) is Output:
             self.has_output = True
-            if fact.finish and not fact.turn_ended:
+            self.is_blind |= fact.blind_spot in _MAY_HIDE_CALLS
+            if fact.finish:
                 self.last_response = max(self.last_response or fact, fact, key=position_of)
             if fact.turn_ended:
-                self.has_outer_end |= fact.seq == 0 and not fact.spoke
+                self.has_outer_end |= fact.seq == 0 and fact.finish in (None, "error")
                 self.ended_by += (fact.agent,) * (fact.agent not in self.ended_by)
                 self.is_stopped |= fact.finish not in _ORDERLY
         elif type(fact) is Request and fact.phase in OPENING_PHASES:
@@ -83,6 +86,12 @@ class Turn:
         # Late ends, read-backs and calls that were only seen in a history have no turn to end.
         is_recalled = self.may_not_end and type(last) is End and last.inferred
         return not self.has_output and (not self.has_request or is_recalled)
+
+    @property
+    def has_broken_off(self) -> bool:
+        """An agent may catch the error of its last response, and end its turn as usual."""
+        last = self.last_response
+        return self.is_stopped or (last is not None and last.finish not in _ORDERLY)
 
     def count(self, bearing: Bearing, change: int) -> None:
         for counts, reason in ((self.own, bearing.own), (self.lasting, bearing.lasting)):

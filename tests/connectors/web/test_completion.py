@@ -44,6 +44,74 @@ def a_failed_post_is_not_made_good_by_a_get(s):
     s.call("3", "create_ticket", PRINTER, "ok")
 
 
+@case("may_have_written")
+def a_failed_write_whose_name_starts_like_a_read(s):
+    s.call("1", "search_replace", PRINTER, outcome="failed")
+    s.call("2", "create_ticket", PRINTER, "ok")
+
+
+@case("may_have_written")
+def a_failed_read_that_was_given_a_write(s):
+    s.call("1", "read_query", {"query": "DELETE FROM orders"}, outcome="failed")
+    s.call("2", "create_ticket", PRINTER, "ok")
+
+
+@case("failed")
+def a_command_that_writes_by_redirection(s):
+    s.call("1", "bash", {"command": 'cat a > "my notes"'}, outcome="failed")
+
+
+@case("outcome_unknown")
+def a_charge_that_was_declined(s):
+    s.call("1", "charge_card", {}, {"id": "ch_1", "amount": 5, "status": "declined"})
+
+
+@case("outcome_unknown")
+def an_update_that_changed_no_row(s):
+    s.call("1", "update_order", {}, {"rows_affected": 0})
+
+
+@case("outcome_unknown")
+def a_batch_that_was_partly_done(s):
+    s.call("1", "send_emails", {"to": ["a", "b"]}, {"sent": 1, "failed": 1})
+
+
+@case("succeeded")
+def a_status_that_the_call_asked_for(s):
+    s.call("1", "update_order", {"status": "declined"}, {"order_id": 1, "status": "declined"})
+
+
+@case("succeeded")
+def a_declined_charge_that_then_went_through(s):
+    s.call("1", "charge_card", {"amount": 5}, {"id": "ch_1", "amount": 5, "status": "declined"})
+    s.call("2", "charge_card", {"amount": 5}, {"id": "ch_2", "amount": 5, "status": "paid"})
+
+
+@case("stopped", ends=False)
+def the_last_response_failed_and_the_agent_caught_it(s):
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.output(finish="error")
+    s.answer(finish=None)
+
+
+@case("succeeded")
+def a_response_failed_and_the_next_did_not(s):
+    s.output(finish="error")
+    s.call("1", "create_ticket", PRINTER, "ok")
+
+
+@case("stopped", ends=False)
+def a_promise_was_not_kept(s):
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.answer("I'll send the email now.", tools=["create_ticket", "send_email"])
+
+
+@case("events_lost")
+def a_call_that_may_be_this_turn_s_went_unplaced(s):
+    s.call("1", "create_ticket", PRINTER, "ok")
+    s.output(blind_spot="unplaced_call")
+
+
 @case("failed")
 def a_query_that_was_to_update(s):
     s.call("1", "query", {"sql": "UPDATE orders SET paid = true"}, outcome="failed")
@@ -219,6 +287,11 @@ def cases(database):
 @pytest.mark.parametrize("name", CASES)
 def test_a_request_is_done_only_on_evidence(cases, name):
     assert reason(cases, name, "turn-1") == CASES[name][1]
+
+
+def test_a_call_whose_result_is_in_doubt_is_not_done_by_itself(cases):
+    [call] = Scope(cases, POLICY, "a_charge_that_was_declined").calls(limit=1)
+    assert (call["state"], call["reason"]) == ("succeeded", "outcome_unknown")
 
 
 def test_small_talk_does_not_finish_a_turn_that_died(database):

@@ -1,6 +1,5 @@
 """What the verdicts on a call, a message or a sequence mean for the turns that they touch."""
 
-import re
 from collections.abc import Sequence
 
 from callproof_schemas import topics
@@ -13,6 +12,7 @@ from callproof_streams.engine.completion import (
     reason_of_call,
     reason_of_claim,
 )
+from callproof_streams.engine.detectors.effects import surely_reads
 from callproof_streams.engine.facts import Delivery, Output
 from callproof_streams.engine.questions import Questions
 from callproof_streams.engine.sequence import Producer
@@ -21,10 +21,6 @@ from callproof_streams.engine.turns import Bearing
 # Signs, which are no reasons. They say what a turn's silence means.
 BUSY, EXPLAINED, PAUSED = "busy", "explained", "paused"
 
-# Unlike `load`, `verify`, `check` or `fetch`, which writes are named with too.
-_PLAINLY_READS = re.compile(
-    r"(?i:(?<![a-z])(?:get|list|search|find|read|lookup|show|view|describe|grep|glob))(?![a-z])"
-)
 _OPEN = frozenset({"waiting_for_approval", "in_progress", "accepted"})
 
 
@@ -44,10 +40,11 @@ def bearings_of_call(
         record["state"],
         [each["kind"] for each in anomalies],
         has_critical=any(each["severity"] == "critical" for each in anomalies),
+        is_in_doubt=record.get("in_doubt", False),
         needs_verification=tool.rule.complete_on == "verification",
     )
     is_lost = reason in CAME_TO_NOTHING or (reason == "hung" and tool.effect == "read")
-    if (tool.effect == "read" and not is_lost) or _surely_reads(ask, call, tool):
+    if (tool.effect == "read" and not is_lost) or surely_reads(ask, call, tool):
         bearings = []
     elif is_lost:
         bearings = _unless_made_good(ask, call, tool, reason, turns)
@@ -61,16 +58,6 @@ def bearings_of_call(
         asked_in = {each.request_id for each in call.requests if each.phase == "approval_required"}
         bearings += [Bearing(each, PAUSED) for each in asked_in - {call.attempt.first.request_id}]
     return bearings
-
-
-def _surely_reads(ask: Questions, call: JoinedCall, tool: ToolProfile) -> bool:
-    if tool.rule.effect or tool.kind == "planner":
-        return tool.effect == "read"
-    if command := call.arguments and call.arguments.observed.command:
-        return not (command.actions or command.open_ended or command.runs)
-    return tool.effect == "read" and bool(
-        ask.known.toolbox.says_it_reads(tool.name) or _PLAINLY_READS.search(tool.name)
-    )
 
 
 def _unless_made_good(
@@ -108,6 +95,8 @@ def bearings_of_output(
             reasons.add(reason_of_claim(record["verdict"], record["reason"]))
         elif record["type"] == topics.ANOMALIES and record["kind"] == "call_as_text":
             reasons.add("call_missing")
+        elif record["type"] == topics.ANOMALIES and record["kind"] == "unkept_promise":
+            reasons.add("stopped")
     return [Bearing(said.request_id, each, each) for each in reasons if each]
 
 

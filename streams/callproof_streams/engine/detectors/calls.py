@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from callproof_schemas.records import CallRecord, Result
 from callproof_streams.engine.calls.call import JoinedCall
+from callproof_streams.engine.detectors.effects import is_in_doubt
 from callproof_streams.engine.detectors.outcomes import bad_result, hung, not_delivered, unverified
 from callproof_streams.engine.detectors.records import anomaly_record, call_record
 from callproof_streams.engine.detectors.repeats import repeated
@@ -40,7 +41,9 @@ def judge_call(ask: Questions, call: JoinedCall) -> Iterator[tuple[int, Result]]
     if call.requests or call.executions:
         # An execution that outran its request would be published, and then retracted.
         due_ms = 0 if call.requests else ask.after_grace(call.first)
-        yield due_ms, call_record(conversation_id, call, state, tool, model)
+        published = call_record(conversation_id, call, state, tool, model)
+        published["in_doubt"] = is_in_doubt(ask, call, tool)
+        yield due_ms, published
     for finding in findings:
         if finding:
             record = anomaly_record(conversation_id, finding, call.first, model=model, call=call)

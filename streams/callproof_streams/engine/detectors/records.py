@@ -45,6 +45,7 @@ def call_record(
         "operation_id": end.operation_id if end else None,
         "event_ids": ids[:MAX_EVENT_IDS],
         "retracted": False,
+        "in_doubt": False,
         "revision": 0,
     }
 

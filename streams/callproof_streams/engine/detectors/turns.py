@@ -21,8 +21,8 @@ MAX_PRODUCERS = 1000
 def judge_turn(ask: Questions, turn: Turn) -> Iterator[tuple[int, Result]]:
     """Yields each record with the time from which it may be published."""
     first, conversation_id = turn.first, ask.known.conversation_id
-    shared = ["stopped"] if turn.is_stopped else []
-    if first.at_ms <= ask.known.redacted_ms:
+    shared = ["stopped"] if turn.has_broken_off else []
+    if turn.is_blind or first.at_ms <= ask.known.redacted_ms:
         shared.append("events_lost")
     if not turn.has_ended and PAUSED not in turn.own:
         due_ms = turn.last_ms + ask.known.policy.timing.turn

@@ -24,7 +24,14 @@ _WRAPPERS = re.compile(
 )
 _GIT_OPTIONS = re.compile(r"^git(?: -c \S+| --[\w-]+(?:=\S+)?)+")
 _WORD = re.compile(r"(?<![\w./=-])[a-z][\w-]*+(?![./=])")
-_WRITES_ANYWAY = re.compile(r"(?<![2&=<-])>\s?(?!/dev/null|/tmp/|&)[a-z./~]|-delete\b|-exec rm\b")
+_WRITES_ANYWAY = re.compile(
+    r"(?<![2&=<-])>\s?(?!/dev/null|/tmp/|&)(?:[a-z./~$']|\d+\.[a-z])|-delete\b|-exec rm\b"
+)
+# A command that reads, in a form that may write.
+_MAY_WRITE = re.compile(
+    r"\$\((?!\(|date|pwd|git|cat|which|dirname)|^(?:select .*\binto |explain analyze|set global )"
+    r"|^sort (?:.* )?-o|^git remote (?:add|remove|rm|rename|set-url)"
+)
 _EDITS_FILES = re.compile(r"\.write\w*\(|writefile|\*\*\* begin patch|\b(?:sed|perl) -\w*i")
 _NARROWED = re.compile(
     r"::|\s(?:-k|-t|-run|--grep|--filter|--tests|-dtest|--testnamepattern|--lf)\b"
@@ -60,6 +67,7 @@ def read_command(tool: str, arguments: object, text: str) -> Command:
         narrowed |= "test" in kinds and _NARROWED.search(step) is not None
         known, unknown = _read_step(tool, step)
         families.update(known, ["run"] * bool(set(kinds) - {"commit", "push", "pr"}))
+        open_ended |= _MAY_WRITE.search(step) is not None
         open_ended |= "task" in kinds or (unknown and not kinds and not edits)
     open_ended |= len(pieces) > 2 * _MAX_STEPS
     return Command(tuple(sorted(families)), open_ended, tuple(runs[:16]), narrowed, exit_hidden)
