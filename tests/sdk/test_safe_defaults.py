@@ -280,6 +280,62 @@ def test_other_unfinished_results_end_with_their_work(evidence):
         wait_for(lambda: [call["state"] for call in evidence.calls] == ["failed"] * 3, "the ends")
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "state", "claims"),
+    [
+        (["m-1", "m-2"], "succeeded", ["supported"]),
+        (["m-1", PermissionError("no")], "succeeded", ["unsupported"]),
+        ([PermissionError("no"), PermissionError("no")], "failed", ["unsupported"]),
+    ],
+)
+def test_a_batch_of_futures_ends_with_its_last(evidence, outcomes, state, claims):
+    with callproof.conversation().turn("Send both emails") as turn:
+        futures = callproof.tool(name="send_emails")(lambda: [Future(), Future()])()
+        for future, outcome in zip(futures, outcomes, strict=True):
+            assert evidence.events[-1]["type"] == "execution-start"
+            if isinstance(outcome, str):
+                future.set_result({"id": outcome})
+            else:
+                future.set_exception(outcome)
+        turn.output("I sent all the emails.")
+    evidence.assert_called("send_emails", state=state, times=1)
+    assert [claim["verdict"] for claim in evidence.claims] == claims
+
+
+def test_work_whose_end_cannot_be_seen_is_in_doubt(evidence):
+    class Request:
+        def __await__(self):
+            yield
+
+    @callproof.tool
+    def run_backup(work):
+        return work
+
+    stop = threading.Event()
+    thread = threading.Thread(target=stop.wait)
+    thread.start()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        for work in (thread, process, [process], Request()):
+            assert run_backup(work) is work
+    for work in (Future(), (each for each in "a")):
+        with callproof.execute("run_backup", {}) as execution:
+            execution.succeed(work)
+    stop.set()
+    thread.join()
+    run_backup(thread)
+    run_backup(process)
+    outcomes = [each["outcome"] for each in evidence.events if each["type"] == "execution-end"]
+    assert outcomes == ["unknown"] * 6 + ["succeeded"] * 2
+
+
+def test_a_future_that_has_failed_is_no_success_in_a_block(evidence):
+    future = Future()
+    future.set_exception(PermissionError())
+    with callproof.execute("send_email", {}) as execution:
+        execution.succeed(future)
+    evidence.assert_called("send_email", state="failed", times=1)
+
+
 def test_a_turn_left_by_an_exception_has_broken_off(evidence):
     with contextlib.suppress(KeyError), callproof.conversation().turn():
         raise KeyError

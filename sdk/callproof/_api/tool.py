@@ -16,7 +16,7 @@ from callproof._core.verification import ReadBack
 F = TypeVar("F", bound=Callable[..., Any])
 BusinessKey = Sequence[str] | Callable[[Mapping[str, Any]], object]
 
-_FINISHED = frozenset((dict, str, list, bool, int, type(None)))
+_FINISHED = frozenset((dict, str, bool, int, type(None)))
 _NOT_ARGUMENTS = ("self", "cls", "ctx")
 
 
@@ -108,6 +108,9 @@ def _recording(
             if (later := later or follow(execution, result)) is not None:
                 scope.leave(execution)
                 return later
+            if inspect.isawaitable(result):
+                # Its caller may use it in other ways than `await`, so it cannot be wrapped.
+                execution.unknown("It returned an awaitable, whose end was not seen")
         execution.succeed(result)
         execution.__exit__(None, None, None)
         return result

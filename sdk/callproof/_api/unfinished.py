@@ -2,13 +2,15 @@
 
 import asyncio
 import inspect
+import itertools
 import sys
 import threading
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from callproof._api.handles import Execution
+from callproof._core.outcomes import FUTURES
 from callproof._core.safety import never_raises
 
 _KEPT_ITEMS = 1000
@@ -17,7 +19,12 @@ _KEPT_ITEMS = 1000
 @never_raises
 def follow(execution: Execution, result: object) -> object:
     """What the tool's caller should get, or None if `result` is a finished one."""
-    if isinstance(result, Future | asyncio.Future):
+    if isinstance(result, list | tuple):
+        if not result or not all(isinstance(each, FUTURES) for each in result):
+            return None
+        _end_with_all(execution, tuple(result))
+        return result
+    if isinstance(result, FUTURES):
         result.add_done_callback(lambda future: _end_with(execution, future))
         return result
     if (pools := sys.modules.get("multiprocessing.pool")) and isinstance(result, pools.AsyncResult):
@@ -34,12 +41,32 @@ def follow(execution: Execution, result: object) -> object:
 @never_raises
 def _end_with(execution: Execution, future: "Future[Any] | asyncio.Future[Any]") -> None:
     error = asyncio.CancelledError() if future.cancelled() else future.exception()
-    if error is None and isinstance(future.result(), Future | asyncio.Future):
+    if error is None and isinstance(future.result(), FUTURES):
         follow(execution, future.result())
         return
     if error is None:
         execution.succeed(future.result())
     execution.__exit__(None, error, None)
+
+
+def _end_with_all(execution: Execution, futures: Sequence[Any]) -> None:
+    """An item that failed is in the result as its error, so that the others still count."""
+    ended = itertools.count(1)
+
+    @never_raises
+    def on_end(_: object) -> None:
+        if next(ended) < len(futures):
+            return
+        results = [
+            asyncio.CancelledError() if each.cancelled() else each.exception() or each.result()
+            for each in futures
+        ]
+        has_failed = all(isinstance(each, BaseException) for each in results)
+        execution.succeed(results[0] if has_failed else results)
+        execution.__exit__(None, None, None)
+
+    for future in futures:
+        future.add_done_callback(on_end)
 
 
 def _wait_for(execution: Execution, pending: Any) -> None:
