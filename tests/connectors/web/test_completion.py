@@ -57,6 +57,18 @@ def a_failed_read_that_was_given_a_write(s):
 
 
 @case("failed")
+def a_select_that_only_calls_a_stored_function(s):
+    s.call("1", "run_sql", {"query": "SELECT billing.close_account(7)"}, outcome="failed")
+    s.call("2", "create_ticket", PRINTER, "ok")
+
+
+@case("succeeded")
+def a_select_of_a_function_over_a_table(s):
+    s.call("1", "run_sql", {"query": "SELECT to_char(at)\nFROM orders"}, outcome="failed")
+    s.call("2", "create_ticket", PRINTER, "ok")
+
+
+@case("failed")
 def a_command_that_writes_by_redirection(s):
     s.call("1", "bash", {"command": 'cat a > "my notes"'}, outcome="failed")
 

@@ -30,6 +30,7 @@ _WRITES_ANYWAY = re.compile(
 # A command that reads, in a form that may write.
 _MAY_WRITE = re.compile(
     r"\$\((?!\(|date|pwd|git|cat|which|dirname)|^(?:select .*\binto |explain analyze|set global )"
+    r"|^select (?!.* from )(?:\w+\.)?[a-z]+_\w+ ?\("
     r"|^sort (?:.* )?-o|^git remote (?:add|remove|rm|rename|set-url)"
 )
 _EDITS_FILES = re.compile(r"\.write\w*\(|writefile|\*\*\* begin patch|\b(?:sed|perl) -\w*i")
