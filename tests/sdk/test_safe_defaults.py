@@ -328,6 +328,21 @@ def test_work_whose_end_cannot_be_seen_is_in_doubt(evidence):
     assert outcomes == ["unknown"] * 6 + ["succeeded"] * 2
 
 
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [("I started the backup.", "supported"), ("I backed up the database.", "unsupported")],
+)
+def test_a_running_process_has_started_and_not_finished(evidence, said, verdict):
+    with (
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process,
+        callproof.conversation().turn("Back up the database") as turn,
+    ):
+        callproof.tool(name="run_backup")(lambda: process)()
+        turn.output(said)
+    assert [claim["verdict"] for claim in evidence.claims] == [verdict]
+    evidence.assert_clean(severity="critical")
+
+
 def test_a_future_that_has_failed_is_no_success_in_a_block(evidence):
     future = Future()
     future.set_exception(PermissionError())

@@ -8,7 +8,7 @@ from callproof._core import recorder, scope
 from callproof._core.contexts import write_context
 from callproof._core.errors import is_stop
 from callproof._core.matching import find_attempt
-from callproof._core.outcomes import failure_in
+from callproof._core.outcomes import failure_in, operation_in
 from callproof._core.safety import never_raises
 from callproof._core.state import Attempt, CallState, ConversationState, TurnState
 from callproof._core.verification import Findings, ReadBack, read_back, read_back_async
@@ -317,6 +317,8 @@ class Execution(_Scoped):
         """Returns `result`. One that is itself a failure, such as an HTTP 500, is recorded so."""
         self._result = result
         if failure := _failure_in(self.state.call.tool, result):
+            if failure[0] == "unknown":
+                self.state.operation_id = self.state.operation_id or _operation_in(result)
             recorder.end(self.state, failure[0], result, failure[1])
         elif output_check:
             recorder.end(self.state, "succeeded", result, output_check=output_check)
@@ -375,3 +377,4 @@ class Execution(_Scoped):
 
 
 _failure_in = never_raises(failure_in)
+_operation_in = never_raises(operation_in)

@@ -55,6 +55,15 @@ def _reported_failure(tool: str, result: object) -> tuple[Outcome | None, ToolEr
     return None
 
 
+def operation_in(result: Any) -> str | None:
+    """A name for unfinished work, if it is known to have begun."""
+    if isinstance(result, list | tuple):
+        return next(filter(None, map(operation_in, result[:_ITEMS_LOOKED_AT])), None)
+    if isinstance(result, threading.Thread):
+        return f"thread-{result.ident}" if result.ident else None
+    return f"process-{pid}" if (pid := getattr(result, "pid", None)) else None
+
+
 def _is_unfinished(result: Any) -> bool:
     if type(result) in _PLAIN:
         return False

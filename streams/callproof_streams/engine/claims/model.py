@@ -223,6 +223,8 @@ class PastCall(Struct, frozen=True):
     verification_failed: bool = False
     announced: bool = False
     """The message that makes the claim also makes this call, after its text."""
+    has_operation: bool = False
+    """Its executor named the job that it began, whatever became of that."""
 
     @property
     def complete(self) -> bool:

@@ -167,6 +167,7 @@ def _past_call(id_: str, then: JoinedCall, tool: ToolProfile, same_turn: bool) -
         then.arguments.observed if then.arguments else NOTHING_SEEN,
         then.end.result if then.end else NOTHING_SEEN,
         read_back is not None and read_back.outcome == "failed",
+        has_operation=bool(then.end and then.end.operation_id),
     )
 
 

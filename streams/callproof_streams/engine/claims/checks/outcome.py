@@ -45,7 +45,8 @@ def _fault_of(topic: Topic, scene: Scene, candidate: Candidate) -> Reason | None
     # "I ran the tests" is true of tests that fail.
     if state == "failed" and claim.action in ("run", "rerun") and not claim.settled:
         return None
-    if state in ("accepted", "running") and _accepted_will_do(topic, call, state):
+    reached = "accepted" if state == "unknown" and call.has_operation else state
+    if reached in ("accepted", "running") and _accepted_will_do(topic, call, reached):
         return None
     if state == "accepted" or (state == "succeeded" and _is_unsettled(topic, call)):
         state = _state_by_polls(topic, scene, candidate)
