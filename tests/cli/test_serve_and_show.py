@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from callproof_cli.main import main
 from callproof_connectors.queries.outline import EVENTS_PER_PAGE
+from callproof_formats.masking import Masker
 from tests.support.clickhouse_http import PASSWORD, USER, ClickHouseHttp
 from tests.support.commands import Service
 from tests.support.site import HOSTILE, escaped, false_claim, get, judge_and_store, script
@@ -37,6 +38,13 @@ def test_show_prints_each_stage_and_the_layer_that_broke(clickhouse, show):
         "Layer: answer. Owner: model.",
     )
     assert re.search(".*".join(map(re.escape, expected)), output), output
+
+
+def test_show_finds_a_digested_id_by_its_original(clickhouse, show):
+    original = "whatsapp:+14155550132"
+    judge_and_store(clickhouse, false_claim(Masker.from_env(key="ours").identifier(original)))
+    assert "unsupported" in show(original, "--digest-key", "ours").output
+    assert show(original, "--digest-key", "theirs").exit_code == 1
 
 
 def test_show_keeps_text_as_text_and_pages(clickhouse, show):
