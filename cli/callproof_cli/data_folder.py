@@ -22,6 +22,10 @@ class DataFolder:
         return self.path / "log.db"
 
     @property
+    def alerts(self) -> Path:
+        return self.path / "alerts.json"
+
+    @property
     def own_clickhouse(self) -> ClickHouseSettings:
         return ClickHouseSettings(clickhouse_folder=str(self.path / "clickhouse"))
 

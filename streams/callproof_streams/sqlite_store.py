@@ -92,6 +92,14 @@ class SqliteStore:
         return earliest
 
 
+def delete_conversation(connection: sqlite3.Connection, conversation_id: str) -> None:
+    """Only while no engine has the store open."""
+    for table in _TABLES:
+        connection.execute(table)
+    for table in ("pages", "looks"):
+        connection.execute(f"DELETE FROM {table} WHERE conversation = ?", (conversation_id,))
+
+
 def _checked(rows: list[Any]) -> dict[Any, bytes]:
     """SQLite notices damage to its own structure, but not to a value."""
     if any(not isinstance(value, bytes) or zlib.crc32(value) != crc for _, value, crc in rows):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,11 @@ class Up(Service):
         variables = environment(CALLPROOF_URL=url, CALLPROOF_SPOOL_DIR=str(self._spool))
         subprocess.run([sys.executable, "-c", AGENT, conversation, deed], env=variables, check=True)
 
+    def files_holding(self, text):
+        # ClickHouse removes parts as it merges them.
+        found = subprocess.run(["grep", "-rlsF", text, self.data], capture_output=True, check=False)
+        return {Path(path).name for path in found.stdout.decode().splitlines()}
+
     def becomes(self, conversation, reason):
         url = f"http://127.0.0.1:{self.port}/api/v1/conversations/{conversation}"
         wait_for(lambda: get(url).json.get("reason") == reason, f"{conversation} to be {reason}")
@@ -88,8 +94,9 @@ def test_other_commands_work_while_it_runs(tmp_path):
 
         alerts = up.data / "alerts.json"
         wait_for(lambda: "somebody" in alerts.read_text(), "the alerter to count it")
-        run("erase", "--conversation", "somebody", *data)
-        wait_for(lambda: "somebody" not in alerts.read_text(), "the alerter to forget it")
+        assert up.files_holding(b"somebody") > {"alerts.json"}
+        assert "erased: 1" in run("erase", "--conversation", "somebody", *data).stdout
+        assert not up.files_holding(b"somebody")
         assert "kept" in alerts.read_text()
         (tmp_path / "events.jsonl").write_text(run("export", "--since", "1h", *data).stdout)
         audited = run("audit", tmp_path / "events.jsonl", "--format", "json").stdout
@@ -101,7 +108,23 @@ def test_other_commands_work_while_it_runs(tmp_path):
         assert "Critical anomalies: 0 new, 1 gone" in tried
         assert "Alerts: 1 now, and 0 would be" in tried
         assert up.stop() == 0
-    assert b"somebody" not in b"".join(each.read_bytes() for each in up.data.glob("log.db*"))
+
+
+def test_erase_reaches_all_that_a_killed_one_left(tmp_path):
+    with Up(tmp_path) as up:
+        for name in ("kept", "somebody"):
+            up.agent(name)
+            up.becomes(name, "call_missing")
+        wait_for(lambda: "alerts.json" in up.files_holding(b"somebody"), "the alerter to count it")
+        up.agent("somebody", "drops_a_call")
+        up.agent("open", "drops_a_call")
+        up.kill()
+        run("erase", "--conversation", "somebody", "--data", up.data)
+        assert not up.files_holding(b"somebody")
+        up.start()
+        up.becomes("open", "never_started")
+        up.becomes("kept", "call_missing")
+        assert not up.files_holding(b"somebody")
 
 
 def test_it_runs_the_same_services_on_kafka(tmp_path, broker):

@@ -1,5 +1,6 @@
 """`callproof erase`."""
 
+import sqlite3
 from collections.abc import Collection
 
 import click
@@ -10,11 +11,12 @@ from callproof_cli.masking import masker_options
 from callproof_cli.options import is_given, kafka_options
 from callproof_cli.storage import clickhouse_or_data_options, connected
 from callproof_cli.terminal import print_table
+from callproof_connectors.alerts.state import StateError, erase_from_file
 from callproof_connectors.clickhouse import ClickHouseSettings, check_schema, erase
 from callproof_connectors.clickhouse.erasure import drop_replaced_parts
 from callproof_connectors.kafka.erasing import erasure_events
 from callproof_connectors.kafka.publishing import Publisher, PublishError
-from callproof_connectors.local.log import LogPublisher
+from callproof_connectors.local.erasing import erase_from_running, erase_from_stopped
 from callproof_formats.masking import Masker
 from callproof_schemas.settings import KafkaSettings
 
@@ -43,12 +45,18 @@ def command(
     if not conversations and not subjects:
         raise BadInputError("name a --conversation or a --subject")
 
-    def erase_from_worker(found: Collection[str]) -> None:
-        events, data = erasure_events(found), click.get_current_context().params["data"]
+    data = click.get_current_context().params["data"]
+    folder = DataFolder(data) if data else None
+    # A running `up` is reached over HTTP, and cannot start while this process has its tables open.
+    is_stopped = clickhouse.clickhouse_folder is not None
+
+    def erase_from_services(found: Collection[str]) -> None:
+        if folder and is_stopped:
+            erase_from_file(folder.alerts, found)
         if is_given("bootstrap_servers"):
-            Publisher(kafka, masker, timeout_seconds=_KAFKA_SECONDS).publish(events)
-        elif data and DataFolder(data).log.exists():
-            LogPublisher(DataFolder(data).log, masker).publish(events)
+            Publisher(kafka, masker, timeout_seconds=_KAFKA_SECONDS).publish(erasure_events(found))
+        elif folder and folder.log.exists():
+            (erase_from_stopped if is_stopped else erase_from_running)(folder.log, found)
         else:
             click.echo("No --bootstrap-servers, so a worker's state is not erased.", err=True)
 
@@ -60,12 +68,12 @@ def command(
                 conversations=conversations,
                 subjects=subjects,
                 masked=masker.identifier,
-                erase_elsewhere=erase_from_worker,
+                erase_elsewhere=erase_from_services,
             )
-            if clickhouse.clickhouse_folder or click.get_current_context().params["data"]:
+            if clickhouse.clickhouse_folder or folder:
                 drop_replaced_parts(client)
-        except PublishError as error:
-            raise click.ClickException(f"{error}. Nothing is deleted yet: run it again.") from error
+        except (PublishError, StateError, sqlite3.Error) as error:
+            raise click.ClickException(f"{error}. It is not erased yet: run it again.") from error
         except ValueError as error:
             raise BadInputError(str(error)) from error
     print_table(

@@ -116,7 +116,7 @@ def command(
                 lambda: run_alerter(
                     kafka,
                     alerting,
-                    state_path=data / "alerts.json",
+                    state_path=folder.alerts,
                     monitor=Monitor("alerts"),
                     stop=stop,
                     consume=reading("alerts"),

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -63,6 +63,15 @@ def opened(path: Path, now_ms: int) -> Iterator[State]:
         except (OSError, ValueError, msgspec.DecodeError) as error:
             raise StateError(f"cannot use the state file {path}: {error}") from error
         yield state
+
+
+def erase_from_file(path: Path, conversations: Iterable[str]) -> None:
+    """For an alerter that is not running."""
+    if path.exists():
+        with opened(path, 0) as state:
+            for name in conversations:
+                state.erase(name)
+            save(path, state)
 
 
 def save(path: Path, state: State) -> None:

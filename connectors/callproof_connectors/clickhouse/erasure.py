@@ -57,9 +57,10 @@ def erase(
     _remember(client, _SUBJECT, subjects)
     found = {*conversations, *_conversations_of(client, subjects)}
     _remember(client, _CONVERSATION, found)
-    erase_elsewhere(found)
     _remember(client, _LETTER, _letters_naming(client, [*{*found, *subjects, *given}]))
+    # Counted first: a sink that hears of the erasure starts deleting too.
     erased = _count_erased(client)
+    erase_elsewhere(found)
     _purge(client)
     while _purging(client):
         time.sleep(_POLL_SECONDS)

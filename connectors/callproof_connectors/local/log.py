@@ -75,6 +75,20 @@ class Log:
             "DELETE FROM log WHERE id <= ?", [min(map(self.offset_of, READERS))]
         )
 
+    def delete(self, conversations: Collection[str]) -> None:
+        rows = self.connection.execute("SELECT id, topic, value FROM log")
+        theirs = [
+            (offset,)
+            for offset, topic, value in rows
+            if self._codec.decode(topic, value).get("conversation_id") in conversations
+        ]
+        self.connection.executemany("DELETE FROM log WHERE id = ?", theirs)
+
+    def drop_old_pages(self) -> bool:
+        """Until then, SQLite's files hold what was deleted. False if a reader is in the way."""
+        is_busy, *_ = self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not is_busy
+
 
 class LogPublisher:
     """Safe to share between threads."""
