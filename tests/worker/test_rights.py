@@ -31,7 +31,9 @@ RIGHTS = {
         (WRITE, ResourceType.TRANSACTIONAL_ID, ["worker-0"]),
     ],
     "sink": [(READ, TOPIC, (*topics.INPUTS, *topics.OUTPUTS)), (READ, GROUP, ["sink"])],
+    "alerts": [(READ, TOPIC, topics.OUTPUTS), (READ, GROUP, ["alerts"])],
 }
+RULES = '[[rules]]\nname = "Any"\nmatch = { severity = "critical" }\nhold = "0s"\n'
 AGENT = """
 import callproof
 
@@ -68,7 +70,7 @@ def test_the_listed_rights_are_enough(broker, tmp_path):
     ]
     for request in client.create_acls(bindings).values():
         request.result()
-    agent, worker, sink = (as_user(broker, user, kafka) for user in RIGHTS)
+    agent, worker, sink, alerter = (as_user(broker, user, kafka) for user in RIGHTS)
 
     assert (
         run_agent(replace(agent, sasl_token_provider="tests.support.tokens:broken"), tmp_path, 1)
@@ -76,7 +78,13 @@ def test_the_listed_rights_are_enough(broker, tmp_path):
     )
     assert run_agent(agent, tmp_path, 60) == "True\n"
     commands.run("replay", "examples/transcripts.jsonl", kafka=agent)
-    with commands.Service("worker", "--metrics-port", 0, kafka=worker):
+    (tmp_path / "rules.toml").write_text(RULES)
+    files = ("--rules", tmp_path / "rules.toml", "--state", tmp_path / "alerts.json")
+    with (
+        commands.Service("worker", "--metrics-port", 0, kafka=worker),
+        commands.Service("alerts", "--metrics-port", 0, *files, kafka=alerter) as alerts,
+    ):
+        wait_for(lambda: "Firing (critical)" in alerts.output, "the replayed false claim's alert")
         wait_for(
             lambda: (
                 len(
