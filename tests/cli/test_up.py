@@ -108,6 +108,7 @@ def test_other_commands_work_while_it_runs(tmp_path):
         assert "Critical anomalies: 0 new, 1 gone" in tried
         assert "Alerts: 1 now, and 0 would be" in tried
         assert up.stop() == 0
+    assert not up.files_holding(b"somebody")
 
 
 def test_erase_reaches_all_that_a_killed_one_left(tmp_path):
