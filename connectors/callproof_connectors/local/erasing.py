@@ -36,7 +36,7 @@ def erase_from_stopped(path: Path, conversations: Collection[str]) -> None:
 
 def _wait_until_read(log: Log, readers: Collection[str]) -> None:
     end = log.behind(0)
-    _wait(lambda: min(map(log.offset_of, readers)) >= end, "`callproof up` has not caught up")
+    _wait(lambda: log.offset_of_slowest(readers) >= end, "`callproof up` has not caught up")
 
 
 def _wait(is_done: Callable[[], bool], otherwise: str) -> None:

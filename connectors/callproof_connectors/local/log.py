@@ -64,6 +64,9 @@ class Log:
         (last,) = self.connection.execute("SELECT max(id) FROM log").fetchone()
         return max(0, (last or 0) - offset)
 
+    def offset_of_slowest(self, readers: Iterable[str]) -> int:
+        return min(map(self.offset_of, readers))
+
     def offset_of(self, reader: str) -> int:
         query = "SELECT coalesce(max(offset), 0) FROM readers WHERE name = ?"
         offset: int = self.connection.execute(query, (reader,)).fetchone()[0]
@@ -71,9 +74,7 @@ class Log:
 
     def commit(self, reader: str, offset: int) -> None:
         self.connection.execute("REPLACE INTO readers VALUES (?, ?)", (reader, offset))
-        self.connection.execute(
-            "DELETE FROM log WHERE id <= ?", [min(map(self.offset_of, READERS))]
-        )
+        self.connection.execute("DELETE FROM log WHERE id <= ?", [self.offset_of_slowest(READERS)])
 
     def delete(self, conversations: Collection[str]) -> None:
         rows = self.connection.execute("SELECT id, topic, value FROM log")

@@ -11,6 +11,7 @@ _ARGUMENT = (
     rf"""(?:\\*+"([^"\\]{{1,256}}+)|'([^']{{1,256}}+)"""
     rf"""|([^\s"'\\\[{ITEM_BREAK}-][^\s"'\\{ITEM_BREAK}]*+))"""
 )
+_PIPED_ARGUMENT = rf"\b(?:echo|printf) (?:-n )?{_ARGUMENT}['\"\\]{{0,4}} ?\|"
 _IN_COMMAND = r"[^\n|;&]{0,300}?"
 _FLAG_START = rf"""(?<=[\s'"{ITEM_BREAK}])"""
 _SECRET_WORD = rf"{PASSWORD}|secret|token|(?:api|access) key|(?<![a-z])(?:cvv|cvc|otp|pin)"
@@ -71,7 +72,7 @@ AFTER_FLAGS = (
     _flag_of("keytool", "-(?:store|key)pass"),
     _flag_of("secret|put-parameter", r"--(?:body|value|data)(?![\w-])"),
     _flag_of("secret", r"--from-literal[= ][\w.-]{1,80}+="),
-    _secret("sudo -s", rf"\b(?:echo|printf) (?:-n )?{_ARGUMENT}['\"\\]{{0,4}} ?\| ?sudo -S"),
+    _secret("sudo -s", rf"{_PIPED_ARGUMENT} ?sudo -S"),
     _secret("sudo -s", rf"\bsudo -S{_IN_COMMAND}<<< ?{_ARGUMENT}"),
     _secret("htpasswd", rf"\bhtpasswd -\w*b\w* (?:\S{{1,200}}+ ){{2}}{_ARGUMENT}"),
 )
@@ -99,8 +100,7 @@ NEAR_NAMES = (
     ),
     _secret(
         "echo |printf ",
-        rf"\b(?:echo|printf) (?:-n )?{_ARGUMENT}['\"\\]{{0,4}} ?\|"
-        r"[^\n|]{0,200}?(?:-stdin|passwd|--with-token|secret (?:set|put|create))",
+        _PIPED_ARGUMENT + r"[^\n|]{0,200}?(?:-stdin|passwd|--with-token|secret (?:set|put|create))",
     ),
     _secret(
         "set password", rf"(?i)\bset password(?: for \S{{1,160}}+)? ?= ?(?:password\()?{_ARGUMENT}"

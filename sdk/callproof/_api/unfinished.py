@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from callproof._api.handles import Execution
+from callproof._core.errors import error_of
 from callproof._core.outcomes import FUTURES
 from callproof._core.safety import never_raises
 
@@ -40,7 +41,7 @@ def follow(execution: Execution, result: object) -> object:
 
 @never_raises
 def _end_with(execution: Execution, future: "Future[Any] | asyncio.Future[Any]") -> None:
-    error = asyncio.CancelledError() if future.cancelled() else future.exception()
+    error = error_of(future)
     if error is None and isinstance(future.result(), FUTURES):
         follow(execution, future.result())
         return
@@ -57,10 +58,7 @@ def _end_with_all(execution: Execution, futures: Sequence[Any]) -> None:
     def on_end(_: object) -> None:
         if next(ended) < len(futures):
             return
-        results = [
-            asyncio.CancelledError() if each.cancelled() else each.exception() or each.result()
-            for each in futures
-        ]
+        results = [error_of(each) or each.result() for each in futures]
         has_failed = all(isinstance(each, BaseException) for each in results)
         execution.succeed(results[0] if has_failed else results)
         execution.__exit__(None, None, None)

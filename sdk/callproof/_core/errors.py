@@ -1,7 +1,9 @@
 """What an exception says about a tool's outcome: it failed, or nobody knows."""
 
+import asyncio
 import traceback
-from typing import Literal
+from concurrent.futures import Future
+from typing import Any, Literal
 
 from callproof_formats.errors import CATEGORIES, UNEXPLAINED, Failure, read_failure
 from callproof_schemas.records import ErrorCategory, ExecutionError
@@ -33,6 +35,11 @@ class ToolError(Exception):
 def is_stop(error: BaseException | None) -> bool:
     """Ctrl-C, a cancelled task, a closed generator or an exit: on purpose, so nobody's fault."""
     return error is not None and not isinstance(error, Exception)
+
+
+def error_of(finished: Future[Any] | asyncio.Future[Any]) -> BaseException | None:
+    """`exception()` would raise for one that was cancelled."""
+    return asyncio.CancelledError() if finished.cancelled() else finished.exception()
 
 
 def classify(error: BaseException | str) -> tuple[Literal["failed", "unknown"], ExecutionError]:

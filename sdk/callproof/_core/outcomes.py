@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from callproof._core.declarations import declared
-from callproof._core.errors import ToolError
+from callproof._core.errors import ToolError, error_of
 from callproof_formats.errors import UNEXPLAINED, read_failure
 from callproof_schemas.records import Outcome
 
@@ -33,8 +33,7 @@ def failure_in(tool: str, result: Any) -> tuple[Outcome | None, BaseException] |
     if _is_unfinished(result):
         return "unknown", ToolError(_UNFINISHED)
     if isinstance(result, FUTURES):
-        error = asyncio.CancelledError() if result.cancelled() else result.exception()
-        return failure_in(tool, error or result.result())
+        return failure_in(tool, error_of(result) or result.result())
     if isinstance(result, BaseException):
         return None, result
     return _reported_failure(tool, result)

@@ -60,7 +60,7 @@ from callproof._api.handles import (
 )
 from callproof._core import process, recorder, responses, scope
 from callproof._core.declarations import Declaration
-from callproof._core.errors import ToolError, is_stop
+from callproof._core.errors import ToolError, error_of, is_stop
 from callproof._core.matching import begin
 from callproof._core.prompts import definition_of, links_in
 from callproof._core.safety import never_raises, report_fault
@@ -86,6 +86,7 @@ __all__ = [
     "current_execution",
     "current_turn",
     "enclosing",
+    "error_of",
     "in_turn",
     "inside",
     "is_known",

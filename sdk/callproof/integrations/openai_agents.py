@@ -8,7 +8,6 @@ run in tasks of their own, apart from the tool's. So besides the runner, three f
 wrapped. Outside a recorded run they do nothing more than before.
 """
 
-import asyncio
 import copy
 import functools
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from agents.tool_context import ToolContext
 
 from callproof.integrations import mcp
 from callproof.integrations._agents_hooks import Recording
-from callproof.integrations._api import Execution, current_execution, never_raises
+from callproof.integrations._api import Execution, current_execution, error_of, never_raises
 
 __all__ = ["instrument"]
 
@@ -64,9 +63,7 @@ class _Runner(AgentRunner):
             result = self._inner.run_streamed(starting_agent, input, **options)
         if recording and result.run_loop_task:
             result.run_loop_task.add_done_callback(
-                lambda task: recording.end(
-                    result, asyncio.CancelledError() if task.cancelled() else task.exception()
-                )
+                lambda task: recording.end(result, error_of(task))
             )
         return result
 

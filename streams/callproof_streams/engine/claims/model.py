@@ -188,6 +188,9 @@ class Observation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
     """False where ids or numbers were left out. One that it lacks is then unknown."""
     all_words: bool = True
 
+    def echoes(self, arguments: "Observation") -> bool:
+        return bool(self.echo) and self.echo in arguments.terms
+
 
 class ToolProfile(Struct, frozen=True):
     name: str

@@ -22,6 +22,6 @@ def state_of(call: PastCall) -> str:
     partly = result.tally is not None and result.tally.done > 0 < result.tally.undone
     if partly and call.state in ("succeeded", "failed") and not call.verification_failed:
         return "succeeded"
-    if call.state != "succeeded" or (result.echo and result.echo in call.arguments.terms):
+    if call.state != "succeeded" or result.echoes(call.arguments):
         return call.state
     return _STATES.get(result.strict, "succeeded")

@@ -40,7 +40,7 @@ def bearings_of_call(
         record["state"],
         [each["kind"] for each in anomalies],
         has_critical=any(each["severity"] == "critical" for each in anomalies),
-        is_in_doubt=record.get("in_doubt", False),
+        is_in_doubt=record["in_doubt"],
         needs_verification=tool.rule.complete_on == "verification",
     )
     is_lost = reason in CAME_TO_NOTHING or (reason == "hung" and tool.effect == "read")

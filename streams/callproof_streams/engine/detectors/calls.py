@@ -41,9 +41,8 @@ def judge_call(ask: Questions, call: JoinedCall) -> Iterator[tuple[int, Result]]
     if call.requests or call.executions:
         # An execution that outran its request would be published, and then retracted.
         due_ms = 0 if call.requests else ask.after_grace(call.first)
-        published = call_record(conversation_id, call, state, tool, model)
-        published["in_doubt"] = is_in_doubt(ask, call, tool)
-        yield due_ms, published
+        in_doubt = is_in_doubt(ask, call, tool)
+        yield due_ms, call_record(conversation_id, call, state, tool, model, in_doubt=in_doubt)
     for finding in findings:
         if finding:
             record = anomaly_record(conversation_id, finding, call.first, model=model, call=call)

@@ -32,7 +32,7 @@ def is_in_doubt(ask: Questions, call: JoinedCall, tool: ToolProfile) -> bool:
         return False
     result = call.end.result
     is_partial = bool(tool.actions and result.tally and result.tally.undone)
-    is_echo = result.echo and call.arguments and result.echo in call.arguments.observed.terms
+    is_echo = call.arguments and result.echoes(call.arguments.observed)
     is_held = result.strict == "pending" and not tool.rule.accepted_is_done
     falls_short = is_partial or ((result.strict == "error" or is_held) and not is_echo)
     return falls_short and not surely_reads(ask, call, tool)

@@ -13,7 +13,13 @@ MAX_EVENT_IDS = 32
 
 
 def call_record(
-    conversation_id: str, call: JoinedCall, state: CallState, tool: ToolProfile, model: str | None
+    conversation_id: str,
+    call: JoinedCall,
+    state: CallState,
+    tool: ToolProfile,
+    model: str | None,
+    *,
+    in_doubt: bool = False,
 ) -> CallRecord:
     end = call.end
     start = call.executions[0].start if call.executions else None
@@ -45,7 +51,7 @@ def call_record(
         "operation_id": end.operation_id if end else None,
         "event_ids": ids[:MAX_EVENT_IDS],
         "retracted": False,
-        "in_doubt": False,
+        "in_doubt": in_doubt,
         "revision": 0,
     }
 
